@@ -8,4 +8,6 @@ pub mod object;
 
 pub mod message;
 
+pub mod format;
+
 pub use error::{Context, Error, ErrorKind, Result};

@@ -1,5 +1,11 @@
 //! Messages as every format has them: the neutral view, and the rules that hold in it.
 
+mod calls;
+mod text;
+mod tokens;
 mod view;
 
-pub use view::{Call, CallResult, Media, MediaSource, Message, Part, Thinking, Usage};
+pub use calls::{OpenCalls, unanswered_calls};
+pub use text::preview;
+pub use tokens::estimate_tokens;
+pub use view::{Call, CallResult, Media, MediaSource, Message, Part, Signature, Thinking, Usage};

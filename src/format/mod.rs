@@ -1,0 +1,110 @@
+//! The formats that messages are written in. Each has one file, which reads its records into the
+//! neutral view, and one line in [`FORMATS`].
+
+pub mod anthropic;
+pub mod gemini;
+pub mod json;
+pub mod openai;
+pub mod openai_responses;
+mod provider;
+pub mod sharegpt;
+mod supplied;
+mod usage;
+
+pub use provider::Provider;
+pub use supplied::{Supplied, read_messages, read_tools};
+pub use usage::usage;
+
+use crate::message::{Message, Part};
+use crate::object::{EntryKind, Record, Role};
+use json::{Json, Object};
+
+/// Every format that a stored record can be in.
+pub const FORMATS: &[Format] = &[
+    openai::FORMAT,
+    openai_responses::FORMAT,
+    anthropic::FORMAT,
+    gemini::FORMAT,
+    sharegpt::FORMAT,
+];
+
+/// How to read the records of one format.
+pub struct Format {
+    pub name: &'static str,
+    /// The messages in a record, or `None` if it cannot be read.
+    pub view: fn(Json) -> Option<Vec<Message>>,
+    /// What the format is exported as by default.
+    pub provider: Provider,
+    /// That provider's own message within a record (or an array of them), which an export to the
+    /// provider copies as written. Null where there is none.
+    pub embedded: fn(Json) -> Json,
+    /// The string, or array of parts, that holds a record's text, which an edit replaces. Null
+    /// where there is none.
+    pub content: fn(Json) -> Json,
+}
+
+impl Format {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        FORMATS.iter().find(|format| format.name == name)
+    }
+}
+
+/// What the model sees of a record. One that cannot be read is a single opaque part.
+pub fn view(record: &Record) -> Vec<Message> {
+    let role = match record.kind {
+        EntryKind::Setup | EntryKind::Note => return Vec::new(),
+        EntryKind::Message { role, .. } => role,
+        EntryKind::Compaction { .. } => Role::User,
+    };
+    let mut messages = read(&record.format, &record.bytes).unwrap_or_else(|| {
+        let json = String::from_utf8_lossy(&record.bytes).into_owned();
+        vec![Message::new(role, vec![Part::Opaque { kind: record.format.clone(), json }])]
+    });
+    // Some formats mark a system prompt only by where it stood in the request.
+    if let (Role::System, [message]) = (role, &mut messages[..]) {
+        message.role = Role::System;
+    }
+    messages
+}
+
+/// The role of the entry for a message record: that of its first message.
+pub fn role(format: &str, bytes: &[u8]) -> Role {
+    read(format, bytes).and_then(|messages| Some(messages.first()?.role)).unwrap_or(Role::User)
+}
+
+fn read(format: &str, bytes: &[u8]) -> Option<Vec<Message>> {
+    (Format::named(format)?.view)(Json::stored(bytes))
+}
+
+/// A neutral message as `openai` records: one for each tool result, and one for all else.
+pub fn compose(message: &Message) -> Vec<Record> {
+    let record = |json: String| Record::message(openai::FORMAT.name, message.role, json);
+    openai::write(message).into_iter().map(record).collect()
+}
+
+/// The role that formats commonly mean by this name.
+fn role_named(name: &str) -> Option<Role> {
+    Some(match name {
+        "system" | "developer" => Role::System,
+        "user" | "human" => Role::User,
+        "assistant" | "model" | "ai" => Role::Assistant,
+        "tool" | "function" => Role::Tool,
+        _ => return None,
+    })
+}
+
+/// Reads content that is a string or an array of typed parts. A part that `read` does not know is
+/// kept opaque, and content of any other shape is read as text.
+fn parts(content: Json, read: impl Fn(&Object) -> Option<Part>) -> Vec<Part> {
+    if content.is_null() {
+        return Vec::new();
+    }
+    let read = |json: Json| {
+        let part = json.object();
+        read(&part).unwrap_or_else(|| match part.get("type").string() {
+            Some(kind) if content.is_array() => Part::Opaque { kind, json: json.raw().to_owned() },
+            _ => Part::Text(json.text()),
+        })
+    };
+    content.one_or_many().into_iter().map(read).collect()
+}

@@ -1,0 +1,127 @@
+//! OpenAI Chat Completions, and the many servers that imitate it. A record is one message.
+
+use serde_json::{Value, json};
+
+use super::json::{Json, Object};
+use super::{Format, Provider, parts, role_named};
+use crate::message::{Call, CallResult, Media, MediaSource, Message, Part, Thinking};
+use crate::object::Role;
+
+pub const FORMAT: Format = Format {
+    name: "openai",
+    view,
+    provider: Provider::OpenAi,
+    embedded: |record| record,
+    content: |record| record.get("content"),
+};
+
+/// Reads a message, or the array of messages that a compaction holds.
+pub fn view(record: Json) -> Option<Vec<Message>> {
+    if record.is_array() {
+        return record.items().into_iter().map(message).collect();
+    }
+    Some(vec![message(record)?])
+}
+
+fn message(json: Json) -> Option<Message> {
+    let message = json.object();
+    let role = role_named(&message.str("role"))?;
+    let content = parts(message.get("content"), part);
+    if role == Role::Tool {
+        let listed = message.get("tool_call_ids").items().first().copied().unwrap_or_default();
+        let id = message.get("tool_call_id").or(listed).text();
+        let name = message.get("name").string();
+        return Some(Message::result(CallResult { id, name, content, is_error: false }));
+    }
+    let reasoning = message.either("reasoning_content", "reasoning").or(message.get("thinking"));
+    let reasoning = reasoning.string().filter(|text| !text.is_empty());
+    let mut parts = content;
+    parts.splice(..0, reasoning.map(|text| Part::Thinking(Thinking { text, signature: None })));
+    parts.extend(message.get("refusal").string().map(Part::Text));
+    parts.extend(message.get("tool_calls").items().into_iter().map(|json| call(&json.object())));
+    if message.has("function_call") {
+        parts.push(call(&message.get("function_call").object()));
+    }
+    Some(Message::new(role, parts))
+}
+
+fn call(call: &Object) -> Part {
+    let nested = call.either("function", "custom").object();
+    let function = if nested.0.is_empty() { call } else { &nested };
+    Part::Call(Call {
+        id: call.get("id").text(),
+        name: function.get("name").text(),
+        arguments: function.either("arguments", "input").text(),
+    })
+}
+
+fn part(part: &Object) -> Option<Part> {
+    Some(match &*part.str("type") {
+        "text" => Part::Text(part.get("text").string()?),
+        "refusal" => Part::Text(part.get("refusal").string()?),
+        "image_url" => {
+            let image = part.get("image_url");
+            Part::Image(Media::at(image.get("url").or(image).string()?))
+        }
+        "input_audio" => {
+            let audio = part.get("input_audio").object();
+            let media_type = format!("audio/{}", audio.str("format"));
+            Part::File(Media::base64(Some(media_type), audio.get("data").string()?))
+        }
+        "file" => {
+            let file = part.get("file").object();
+            let name = file.get("filename").string();
+            Part::File(Media { name, ..Media::at(file.get("file_data").string()?) })
+        }
+        _ => return None,
+    })
+}
+
+/// Writes a message: one for each tool result, or else one in all.
+pub(super) fn write(message: &Message) -> Vec<String> {
+    if message.role == Role::Tool {
+        let write = |result: &CallResult| json!({"role": "tool", "tool_call_id": result.id, "content": content(&result.content)});
+        return message.results().map(|result| write(result).to_string()).collect();
+    }
+    let mut written = json!({"role": message.role, "content": content(&message.parts)});
+    let calls: Vec<Value> = message.calls().map(write_call).collect();
+    if !calls.is_empty() {
+        if written["content"] == "" {
+            written["content"] = Value::Null;
+        }
+        written["tool_calls"] = calls.into();
+    }
+    vec![written.to_string()]
+}
+
+fn write_call(call: &Call) -> Value {
+    let function = json!({"name": call.name, "arguments": call.arguments});
+    json!({"id": call.id, "type": "function", "function": function})
+}
+
+fn content(parts: &[Part]) -> Value {
+    let mut written: Vec<Value> = parts.iter().filter_map(write_part).collect();
+    match &mut written[..] {
+        [] => "".into(),
+        [only] if only["type"] == "text" => only["text"].take(),
+        _ => written.into(),
+    }
+}
+
+fn write_part(part: &Part) -> Option<Value> {
+    Some(match part {
+        Part::Text(text) => json!({"type": "text", "text": text}),
+        Part::Image(image) => json!({"type": "image_url", "image_url": {"url": image.url()}}),
+        Part::File(file) => match (file.media_type().strip_prefix("audio/"), &file.source) {
+            (Some(format), MediaSource::Base64(data)) => {
+                let format = if format == "mpeg" { "mp3" } else { format };
+                json!({"type": "input_audio", "input_audio": {"data": data, "format": format}})
+            }
+            _ => {
+                let file = json!({"filename": file.file_name(), "file_data": file.url()});
+                json!({"type": "file", "file": file})
+            }
+        },
+        _ => return None,
+    })
+}

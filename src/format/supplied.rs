@@ -1,0 +1,153 @@
+//! Messages and tools that a user hands to a commit, in whichever shape they have them.
+
+use std::collections::BTreeMap;
+use std::io::Read;
+
+use super::json::{self, Json, Object};
+use super::{Provider, role};
+use crate::object::{EntryKind, Record, Role};
+use crate::{Error, Result};
+
+/// What a file of messages held.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Supplied {
+    pub records: Vec<Record>,
+    /// A response's `model` and `usage`, as raw JSON.
+    pub metadata: BTreeMap<String, String>,
+}
+
+/// Reads one message, an array, JSON Lines, a request body or a provider's whole response.
+pub fn read_messages(input: &[u8]) -> Result<Supplied> {
+    let text = decode(input)?;
+    let values = json::values(&text)?;
+    let values: Vec<Json> = values.into_iter().flat_map(Json::one_or_many).collect();
+    let shared = values.iter().copied().find_map(Provider::of_message);
+    let mut supplied = Supplied::default();
+    for value in values {
+        supplied.add(value, shared)?;
+    }
+    if supplied.records.iter().all(|record| record.kind.role().is_none()) {
+        return Err(Error::invalid("it holds no messages"));
+    }
+    Ok(supplied)
+}
+
+/// Reads an array of tools, or an object of request settings, as a setup.
+pub fn read_tools(input: &[u8]) -> Result<Record> {
+    let text = decode(input)?;
+    let settings = match json::values(&text)?[..] {
+        [tools] if tools.is_array() && tools.items().iter().all(|tool| tool.is_object()) => {
+            json::object([("tools", tools.on_one_line())])
+        }
+        [settings] if settings.is_object() => settings.on_one_line().into_owned(),
+        _ => return Err(Error::invalid("expected an array of tools or an object of settings")),
+    };
+    let object = Json::stored(settings.as_bytes()).object();
+    refuse_error(&object)?;
+    let provider = Provider::of_request(&object).unwrap_or(Provider::OpenAi);
+    if ["function", "input_schema", "parameters"].iter().any(|key| object.has(key)) {
+        return Err(Error::invalid("this is one tool").with_hint("put it in an array: [ … ]"));
+    }
+    Ok(Record::new(provider.name(), EntryKind::Setup, settings))
+}
+
+fn decode(input: &[u8]) -> Result<String> {
+    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
+    let mut text = String::with_capacity(input.len());
+    let read = decoder.utf8_passthru(true).strip_bom(true).build(input).read_to_string(&mut text);
+    read.map_err(|_| Error::invalid("it is neither UTF-8 nor UTF-16 text"))?;
+    if text.trim_ascii().is_empty() {
+        return Err(Error::invalid("it is empty"));
+    }
+    Ok(text)
+}
+
+fn refuse_error(body: &Object) -> Result<()> {
+    // A message, or the item of a failed tool call, may have an `error` of its own.
+    if !body.has("error") || body.has("role") || body.str("type").ends_with("_call") {
+        return Ok(());
+    }
+    let cause = body.get("error").get("message").or(body.get("error")).text();
+    Err(Error::invalid(format!("it is a provider's error, not a message: {cause}")))
+}
+
+impl Supplied {
+    /// `shared` is the provider of the messages around this value, if they show it.
+    fn add(&mut self, value: Json, shared: Option<Provider>) -> Result<()> {
+        let body = value.object();
+        refuse_error(&body)?;
+        let first = |key: &str| body.get(key).items().first().copied().unwrap_or_default();
+        if body.str("object") == "chat.completion.chunk" {
+            Err(Error::invalid("it is a piece of a streamed response, not a whole one"))
+        } else if body.has("choices") {
+            self.add_response(&body, Provider::OpenAi, first("choices").get("message"))
+        } else if body.has("candidates") || body.has("promptFeedback") {
+            self.add_response(&body, Provider::Gemini, first("candidates").get("content"))
+        } else if body.get("output").is_array() && !body.has("type") {
+            self.add_response(&body, Provider::OpenAiResponses, body.get("output"))
+        } else if body.get("message").is_object() && body.has("model") {
+            self.add_response(&body, Provider::OpenAi, body.get("message"))
+        } else if body.has("role") && body.has("usage") && body.str("type") == "message" {
+            self.add_response(&body, Provider::Anthropic, value)
+        } else if body.has("role") || body.has("type") {
+            let provider = Provider::of_message(value).or(shared);
+            self.add_message(provider.unwrap_or(Provider::OpenAi), value)
+        } else if ["messages", "contents", "input"].iter().any(|key| body.has(key)) {
+            self.add_request(&body)
+        } else {
+            self.add_message(Provider::of_message(value).unwrap_or(Provider::OpenAi), value)
+        }
+    }
+
+    fn add_response(&mut self, body: &Object, provider: Provider, reply: Json) -> Result<()> {
+        if reply.is_null() {
+            return Err(Error::invalid("the response holds no message"));
+        }
+        let model = body.either("model", "modelVersion").or(body.get("model_version"));
+        let usage = body.either("usage", "usageMetadata").or(body.get("usage_metadata"));
+        for (key, value) in [("model", model), ("usage", usage)] {
+            if !value.is_null() {
+                self.metadata.insert(key.to_owned(), value.on_one_line().into_owned());
+            }
+        }
+        reply.one_or_many().into_iter().try_for_each(|message| self.add_message(provider, message))
+    }
+
+    fn add_request(&mut self, body: &Object) -> Result<()> {
+        let by_message = body.get("messages").items().into_iter().find_map(Provider::of_message);
+        let provider = match Provider::of_request(body) {
+            Some(provider) if provider.system_keys().iter().any(|key| body.has(key)) => provider,
+            by_request => by_message.or(by_request).unwrap_or(Provider::OpenAi),
+        };
+        let messages_key = if body.has("messages") { "messages" } else { provider.messages_key() };
+        let system_keys = provider.system_keys();
+        let settings = body.keeping(|key| key != messages_key && !system_keys.contains(&key));
+        if settings != "{}" {
+            let settings = Json::stored(settings.as_bytes()).on_one_line().into_owned();
+            self.records.push(Record::new(provider.name(), EntryKind::Setup, settings));
+        }
+        for system in system_keys.iter().map(|key| body.get(key)).filter(|json| !json.is_null()) {
+            let system = system.on_one_line().into_owned();
+            self.records.push(Record::message(provider.name(), Role::System, system));
+        }
+        let messages = body.get(messages_key);
+        if messages.is_string() {
+            let prompt = json::object([("role", "\"user\""), ("content", messages.raw())]);
+            return self.add_message(Provider::OpenAi, Json::stored(prompt.as_bytes()));
+        }
+        messages.one_or_many().into_iter().try_for_each(|one| self.add_message(provider, one))
+    }
+
+    fn add_message(&mut self, provider: Provider, message: Json) -> Result<()> {
+        if !message.is_object() || (provider.format().view)(message).is_none() {
+            let found: String = message.on_one_line().chars().take(60).collect();
+            return Err(Error::invalid(format!("expected a message, found {found}")).with_hint(
+                r#"a message looks like {"role": "user", "content": "Hello"}; `convo import` reads transcripts"#,
+            ));
+        }
+        let json = message.on_one_line().into_owned();
+        let role = role(provider.name(), json.as_bytes());
+        self.records.push(Record::message(provider.name(), role, json));
+        Ok(())
+    }
+}
