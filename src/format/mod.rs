@@ -7,6 +7,7 @@ pub mod json;
 pub mod openai;
 pub mod openai_responses;
 mod provider;
+pub mod read;
 pub mod sharegpt;
 mod supplied;
 mod usage;

@@ -26,7 +26,7 @@ pub use id::{
     TurnId,
 };
 pub use list::List;
-pub use source::{Piece, Source};
+pub use source::{Encoding, Piece, Source};
 pub use tree::{Node, Tree};
 pub use turn::{Entry, EntryKind, Record, Role, Turn};
 

@@ -4,19 +4,30 @@ use bincode::{Decode, Encode};
 
 use super::{BlobId, Kind, Object, Reference, SourceId, Strength};
 
-/// The bytes of `previous`, then those of `pieces`.
+/// The text of `previous`, then that of `pieces`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Source {
     pub previous: Option<SourceId>,
     pub pieces: Vec<Piece>,
+    /// How the file spelled the text. The pieces themselves are UTF-8.
+    pub encoding: Encoding,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub enum Piece {
-    /// A record, shared with the turn that holds it.
+    /// A record, shared with the turn that holds it, or a long stretch that no turn holds.
     Record(BlobId),
     /// The bytes between two records.
     Between(Vec<u8>),
+}
+
+/// UTF-16 is always written with a byte order mark.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub enum Encoding {
+    #[default]
+    Utf8,
+    Utf16Le,
+    Utf16Be,
 }
 
 impl Object for Source {

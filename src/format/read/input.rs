@@ -1,0 +1,347 @@
+//! What a reader works with: the values of a file on one side, and the store on the other.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+use std::fmt::Display;
+use std::fs::File;
+use std::ops::Range;
+use std::path::Path;
+
+use bytes::Bytes;
+
+use super::container::Tracked;
+use super::original::Keeper;
+use super::split::{Kind, Splitter, Token};
+use super::{
+    Bookmark, Header, Item, Original, Place, Position, READERS, Reader, Text, Tie, Value,
+    known_formats,
+};
+use crate::format::json::{Json, Object};
+use crate::object::{BlobId, Encoding, Link, LinkKind, Source, SourceId};
+use crate::{Error, Result};
+
+/// Detection looks at this many values, or as many as start in this many bytes.
+const SAMPLE_VALUES: usize = 16;
+const SAMPLE_BYTES: u64 = 256 << 10;
+
+/// Looking ahead gives up after this many damaged lines.
+const MOST_DAMAGE_AHEAD: usize = 256;
+
+/// Where conversations go. Each method serves the method of [`Input`] with the same name.
+pub trait Sink {
+    fn put_blob(&mut self, bytes: Bytes) -> Result<BlobId>;
+    fn put_source(&mut self, source: &Source) -> Result<SourceId>;
+    /// If `transcript` is the file and it has only grown since it was last read: where to go on.
+    fn begin(
+        &mut self,
+        format: &'static str,
+        header: Header,
+        transcript: Option<&File>,
+    ) -> Result<Option<Bookmark>>;
+    fn push(&mut self, item: Item) -> Result<()>;
+    fn here(&self) -> Place;
+    fn go_back(&mut self, place: Place) -> Result<()>;
+    fn link(&mut self, link: Link);
+    fn end(&mut self) -> Result<Tie>;
+    fn related(&mut self, path: &Path, reader: &'static Reader) -> Result<Option<Tie>>;
+    fn keep(&mut self, folder: &Path, name: &Path, reader: Option<&'static Reader>) -> Result<()>;
+    fn warn(&mut self, warning: String);
+}
+
+/// How reading a text ended.
+pub enum Outcome {
+    Read(Original),
+    /// It holds no JSON value at all.
+    Empty,
+    /// It is in no known format.
+    Unknown(Error),
+    /// The end of a transcript cannot be understood without what came before.
+    NeedsStart,
+}
+
+/// One text being read.
+pub struct Input<'a> {
+    path: &'a Path,
+    file: Option<&'a File>,
+    reader: &'static Reader,
+    is_detected: bool,
+    splitter: Splitter<'a>,
+    /// The values that were looked at but not taken, each with the tokens up to and including its own.
+    ahead: VecDeque<(Vec<Token>, Option<Value>)>,
+    /// The value last taken, as the file has it and as the reader does, and the records cut from it.
+    current: Option<(Bytes, Value)>,
+    records: Vec<(Range<usize>, BlobId)>,
+    keeper: Keeper,
+    is_transcript: bool,
+    /// Where reading went on, and how long the transcript was when last read.
+    resumed: Position,
+    known: u64,
+    has_pushed: bool,
+    needs_start: bool,
+    sink: &'a mut dyn Sink,
+}
+
+impl<'a> Input<'a> {
+    /// Reads a text into `sink`, with `reader` or else the one that its content calls for.
+    pub fn read(
+        path: &'a Path,
+        text: Text<'a>,
+        reader: Option<&'static Reader>,
+        sink: &'a mut dyn Sink,
+    ) -> Result<Outcome> {
+        let mut input = Self {
+            path,
+            file: text.file,
+            reader: reader.unwrap_or(&READERS[0]),
+            is_detected: reader.is_none(),
+            splitter: Splitter::new(text.stream, Position::START),
+            ahead: VecDeque::new(),
+            current: None,
+            records: Vec::new(),
+            keeper: Keeper::new(text.encoding, None),
+            is_transcript: false,
+            resumed: Position::START,
+            known: 0,
+            has_pushed: false,
+            needs_start: false,
+            sink,
+        };
+        if input.peek(0)?.is_none() {
+            return Ok(input.first_damage().map_or(Outcome::Empty, Outcome::Unknown));
+        }
+        if input.is_detected {
+            match input.detect()? {
+                Ok(reader) => input.reader = reader,
+                Err(unknown) => return Ok(Outcome::Unknown(unknown)),
+            }
+        }
+        match (input.reader.read)(&mut input) {
+            Err(_) if input.needs_start => return Ok(Outcome::NeedsStart),
+            result => result?,
+        }
+        while input.next_value()?.is_some() {}
+        input.keeper.finish(input.sink).map(Outcome::Read)
+    }
+
+    fn detect(&mut self) -> Result<Result<&'static Reader, Error>> {
+        let mut sample = Vec::new();
+        while let Some(value) = self.peek(sample.len())? {
+            let end = value.at.offset + value.bytes.len() as u64;
+            sample.push(value);
+            if sample.len() == SAMPLE_VALUES || end > SAMPLE_BYTES {
+                break;
+            }
+        }
+        let first = |value| Value::json(value).one_or_many().first().copied().unwrap_or_default();
+        let objects: Vec<Object> = sample.iter().map(|value| first(value).object()).collect();
+        let reader = READERS.iter().find(|reader| objects.iter().any(reader.detect));
+        Ok(reader.ok_or_else(|| {
+            self.first_damage().unwrap_or_else(|| {
+                let keys = objects[0].0.iter().take(8).map(|(key, _)| format!("{key:.40?}"));
+                let seen = match keys.collect::<Vec<_>>().join(", ") {
+                    keys if keys.is_empty() => "no keys".to_owned(),
+                    keys => format!("the keys {keys}"),
+                };
+                Error::invalid(format!("unknown format: its first value has {seen}"))
+                    .with_hint(known_formats())
+            })
+        }))
+    }
+
+    fn first_damage(&self) -> Option<Error> {
+        let mut tokens = self.ahead.iter().flat_map(|(tokens, _)| tokens);
+        tokens.find_map(|token| match &token.kind {
+            Kind::Damage { found_at, cause } if found_at.offset == 0 => {
+                let seen = String::from_utf8_lossy(&token.raw[..token.raw.len().min(30)]);
+                let cause = format!("{found_at}: not JSON ({cause}): it starts with {seen:?}");
+                Some(Error::invalid(cause).with_hint(known_formats()))
+            }
+            Kind::Damage { found_at, cause } => Some(malformed(*found_at, cause)),
+            _ => None,
+        })
+    }
+
+    pub fn path(&self) -> &'a Path {
+        self.path
+    }
+
+    /// The format that the user named, if they did.
+    pub fn named_format(&self) -> Option<&'static str> {
+        (!self.is_detected).then_some(self.reader.name)
+    }
+
+    /// The value that `next_value` will give after `skip` others.
+    pub fn peek(&mut self, skip: usize) -> Result<Option<Value>> {
+        while self.ahead.len() <= skip && self.ahead.back().is_none_or(|last| last.1.is_some()) {
+            self.look_ahead()?;
+        }
+        Ok(self.ahead.get(skip).and_then(|(_, value)| value.clone()))
+    }
+
+    fn look_ahead(&mut self) -> Result<()> {
+        let (mut tokens, mut value) = (Vec::with_capacity(2), None);
+        while value.is_none() && tokens.len() < 2 * MOST_DAMAGE_AHEAD {
+            let Some(token) = self.splitter.next()? else { break };
+            let is_record = |json: Json| match self.is_transcript {
+                true => (self.reader.detect)(&json.object()),
+                false => READERS.iter().any(|reader| (reader.detect)(&json.object())),
+            };
+            let opens_array = match token.kind {
+                Kind::Value { opens_array } => Some(opens_array),
+                Kind::Salvaged if is_record(Json::stored(&token.raw)) => Some(false),
+                _ => None,
+            };
+            value = opens_array.map(|opens_array| {
+                let bytes = match Json::stored(&token.raw).on_one_line() {
+                    Cow::Borrowed(_) => token.raw.clone(),
+                    Cow::Owned(minified) => minified.into(),
+                };
+                Value { bytes, at: token.at, opens_array }
+            });
+            tokens.push(token);
+        }
+        self.ahead.push_back((tokens, value));
+        Ok(())
+    }
+
+    /// Takes the next value. Malformed JSON is an error, unless the file is a transcript.
+    pub fn next_value(&mut self) -> Result<Option<Value>> {
+        if let Some((raw, value)) = self.current.take() {
+            // A journal's reader pushes its records later, and will then find them stored.
+            if self.is_transcript && self.records.is_empty() && value.at.offset >= self.known {
+                self.records.push((0..value.bytes.len(), self.sink.put_blob(value.bytes.clone())?));
+            }
+            self.keeper.keep(self.sink, value.at, &raw, &value.bytes, &mut self.records)?;
+            self.records.clear();
+        }
+        loop {
+            self.peek(0)?;
+            let (mut tokens, value) = self.ahead.pop_front().expect("peeking leaves an entry");
+            if tokens.is_empty() {
+                return Ok(None);
+            }
+            self.current = value.clone().and_then(|value| Some((tokens.pop()?.raw, value)));
+            for Token { at, raw, kind } in tokens {
+                match kind {
+                    Kind::Damage { found_at, cause } if !self.is_transcript || raw.is_empty() => {
+                        return Err(malformed(found_at, &cause));
+                    }
+                    Kind::Damage { cause, .. } if at.offset + raw.len() as u64 > self.known => {
+                        self.sink.warn(format!("{at}: skipped a damaged record: {cause}"));
+                    }
+                    _ => {}
+                }
+                self.keeper.keep(self.sink, at, &raw, &raw, &mut [])?;
+            }
+            if value.is_some() {
+                return Ok(value);
+            }
+        }
+    }
+
+    /// Starts a conversation. One that starts before another has ended is within it: a subagent's.
+    pub fn begin(&mut self, header: Header) -> Result<()> {
+        self.sink.begin(self.reader.name, header, None).map(drop)
+    }
+
+    /// Starts the one conversation of a file that a program appends to. Call it before taking a value.
+    ///
+    /// From here on damage is named and passed over. And if the file has only grown since it was last
+    /// imported, the next value is the one that began its last turn. The reader goes on as if the file
+    /// began there, and calls [`Self::require_start`] on meeting something that points further back.
+    pub fn begin_transcript(&mut self, header: Header) -> Result<()> {
+        self.is_transcript = true;
+        let is_array = self.peek(0)?.is_some_and(|value| value.opens_array);
+        let file = self.file.filter(|_| !is_array);
+        if let Some((bookmark, file)) = self.sink.begin(self.reader.name, header, file)?.zip(file) {
+            self.keeper = Keeper::new(Encoding::Utf8, Some(bookmark.original));
+            (self.resumed, self.known) = (bookmark.at, bookmark.original.length);
+            if self.is_partial() {
+                let stream = Tracked { file, offset: bookmark.at.offset, advance: &|_| {} };
+                self.splitter = Splitter::new(Box::new(stream), bookmark.at);
+                self.ahead.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the start of the transcript was passed over.
+    pub fn is_partial(&self) -> bool {
+        self.resumed != Position::START
+    }
+
+    /// Fails if the start was passed over. The reader is then run again, on the whole file.
+    pub fn require_start(&mut self) -> Result<()> {
+        self.needs_start = self.is_partial();
+        if self.needs_start { Err(Error::invalid("the start is needed")) } else { Ok(()) }
+    }
+
+    /// Adds an item to the current path, and returns the place after it.
+    pub fn push(&mut self, item: Item) -> Result<Place> {
+        if !std::mem::replace(&mut self.has_pushed, true) && item.at != self.resumed {
+            self.require_start()?;
+        }
+        let bytes = &item.record.bytes;
+        let start = |(_, value): &(Bytes, Value)| value.bytes.element_offset(bytes.first()?);
+        if let Some(start) = self.current.as_ref().and_then(start) {
+            self.records.push((start..start + bytes.len(), self.sink.put_blob(bytes.clone())?));
+        }
+        self.sink.push(item)?;
+        Ok(self.here())
+    }
+
+    /// The end of the current path.
+    pub fn here(&self) -> Place {
+        self.sink.here()
+    }
+
+    /// Makes the path that ends at `place` the current one.
+    pub fn go_back(&mut self, place: Place) -> Result<()> {
+        if place == self.here() {
+            return Ok(());
+        }
+        self.require_start()?;
+        self.sink.go_back(place)
+    }
+
+    /// Links the turn so far to a subagent's conversation. `name` must come from the file's content.
+    pub fn link_subagent(&mut self, name: Option<String>, subagent: &Tie) {
+        self.sink.link(Link { kind: LinkKind::Subagent, name, commit: subagent.tip });
+    }
+
+    /// Ends the conversation last begun. Its current path becomes its branch.
+    pub fn end(&mut self) -> Result<Tie> {
+        if !self.has_pushed {
+            self.require_start()?;
+        }
+        self.sink.end()
+    }
+
+    /// Imports another file of the same format, unless that has been done. `None` if it is not there
+    /// or cannot be read. Check any name from a file with [`is_file_name`](super::is_file_name) first.
+    pub fn related(&mut self, path: &Path) -> Result<Option<Tie>> {
+        self.sink.related(path, self.reader)
+    }
+
+    /// Keeps the file `folder/name` as a sidecar of the current conversation, if it is there. It is
+    /// written back with the original, and not imported on its own.
+    pub fn keep(&mut self, folder: &Path, name: &Path) -> Result<()> {
+        self.sink.keep(folder, name, None)
+    }
+
+    /// Keeps a sidecar that is itself a conversation of this format, and imports it.
+    pub fn keep_related(&mut self, folder: &Path, name: &Path) -> Result<()> {
+        self.sink.keep(folder, name, Some(self.reader))
+    }
+
+    /// Names a flaw that does not stop the import, unless an earlier import did.
+    pub fn warn(&mut self, at: Position, flaw: impl Display) {
+        if at.offset >= self.known {
+            self.sink.warn(format!("{at}: {flaw}"));
+        }
+    }
+}
+
+fn malformed(at: Position, cause: &str) -> Error {
+    Error::invalid(format!("{at}: malformed JSON: {cause}"))
+}
