@@ -1,7 +1,7 @@
 //! Anthropic Messages. A record is one message, or the value of a request's `system`.
 
 use super::json::{Json, Object};
-use super::{Format, Provider, parts, role_named, usage};
+use super::{Format, Provider, parts, parts_as_written, role_named, usage};
 use crate::message::{Call, CallResult, Media, Message, Part, Signature, Thinking};
 use crate::object::Role;
 
@@ -19,10 +19,15 @@ pub fn view(record: Json) -> Option<Vec<Message>> {
     }
     let message = record.object();
     let role = role_named(&message.str("role"))?;
-    let read = if role == Role::Assistant { reply_block } else { prompt_block };
-    let mut messages = Message::split(role, parts(message.get("content"), read));
+    let parts = blocks(role, message.get("content")).map(|(part, _)| part).collect();
+    let mut messages = Message::split(role, parts);
     messages[0].usage = usage(message.get("usage").raw());
     Some(messages)
+}
+
+/// The blocks of a message's content, each with its own JSON.
+pub(super) fn blocks(role: Role, content: Json<'_>) -> impl Iterator<Item = (Part, Json<'_>)> {
+    parts_as_written(content, if role == Role::Assistant { reply_block } else { prompt_block })
 }
 
 /// A server tool's call and result stay opaque: only Anthropic can run it or read it back.

@@ -7,7 +7,9 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
+use std::sync::LazyLock;
 
+use memchr::memmem::Finder;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
@@ -208,6 +210,32 @@ fn pieces(json: &[u8]) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
 
 fn is_escaped(json: &[u8], at: usize) -> bool {
     json[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1
+}
+
+/// Where the escapes of lone surrogates start, such as the half of an emoji that a cut left.
+fn lone_surrogates(json: &[u8]) -> impl Iterator<Item = usize> {
+    static ESCAPE: LazyLock<Finder> = LazyLock::new(|| Finder::new(r"\u"));
+    let unit = move |at: usize| {
+        let digits =
+            json.get(at..at + 6)?.strip_prefix(br"\u").filter(|_| !is_escaped(json, at))?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    ESCAPE.find_iter(json).filter(move |&at| match unit(at) {
+        Some(0xD800..0xDC00) => !matches!(unit(at + 6), Some(0xDC00..0xE000)),
+        Some(0xDC00..0xE000) => !matches!(at.checked_sub(6).and_then(unit), Some(0xD800..0xDC00)),
+        _ => false,
+    })
+}
+
+pub fn has_lone_surrogate(json: &[u8]) -> bool {
+    lone_surrogates(json).next().is_some()
+}
+
+/// Replaces each lone surrogate with U+FFFD.
+pub fn mend_surrogates(json: &mut String) {
+    for at in lone_surrogates(json.as_bytes()).collect::<Vec<usize>>() {
+        json.replace_range(at..at + 6, r"\ufffd");
+    }
 }
 
 /// A text as a JSON string.

@@ -2,6 +2,7 @@
 //! neutral view, and one line in [`FORMATS`].
 
 pub mod anthropic;
+mod edit;
 pub mod gemini;
 pub mod json;
 pub mod openai;
@@ -11,7 +12,9 @@ pub mod read;
 pub mod sharegpt;
 mod supplied;
 mod usage;
+pub mod write;
 
+pub use edit::with_text;
 pub use provider::Provider;
 pub use supplied::{Supplied, read_messages, read_tools};
 pub use usage::usage;
@@ -80,7 +83,7 @@ fn read(format: &str, bytes: &[u8]) -> Option<Vec<Message>> {
 /// A neutral message as `openai` records: one for each tool result, and one for all else.
 pub fn compose(message: &Message) -> Vec<Record> {
     let record = |json: String| Record::message(openai::FORMAT.name, message.role, json);
-    openai::write(message).into_iter().map(record).collect()
+    write::openai::messages(message).into_iter().map(record).collect()
 }
 
 /// The role that formats commonly mean by this name.
@@ -97,15 +100,20 @@ fn role_named(name: &str) -> Option<Role> {
 /// Reads content that is a string or an array of typed parts. A part that `read` does not know is
 /// kept opaque, and content of any other shape is read as text.
 fn parts(content: Json, read: impl Fn(&Object) -> Option<Part>) -> Vec<Part> {
-    if content.is_null() {
-        return Vec::new();
-    }
-    let read = |json: Json| {
-        let part = json.object();
-        read(&part).unwrap_or_else(|| match part.get("type").string() {
+    parts_as_written(content, read).map(|(part, _)| part).collect()
+}
+
+/// The same, each with its own JSON.
+fn parts_as_written<'a>(
+    content: Json<'a>,
+    read: impl Fn(&Object) -> Option<Part>,
+) -> impl Iterator<Item = (Part, Json<'a>)> {
+    content.one_or_many().into_iter().filter(|json| !json.is_null()).map(move |json| {
+        let members = json.object();
+        let part = read(&members).unwrap_or_else(|| match members.get("type").string() {
             Some(kind) if content.is_array() => Part::Opaque { kind, json: json.raw().to_owned() },
             _ => Part::Text(json.text()),
-        })
-    };
-    content.one_or_many().into_iter().map(read).collect()
+        });
+        (part, json)
+    })
 }

@@ -1,10 +1,8 @@
 //! OpenAI Chat Completions, and the many servers that imitate it. A record is one message.
 
-use serde_json::{Value, json};
-
 use super::json::{Json, Object};
 use super::{Format, Provider, parts, role_named};
-use crate::message::{Call, CallResult, Media, MediaSource, Message, Part, Thinking};
+use crate::message::{Call, CallResult, Media, Message, Part, Thinking};
 use crate::object::Role;
 
 pub const FORMAT: Format = Format {
@@ -73,55 +71,6 @@ fn part(part: &Object) -> Option<Part> {
             let name = file.get("filename").string();
             Part::File(Media { name, ..Media::at(file.get("file_data").string()?) })
         }
-        _ => return None,
-    })
-}
-
-/// Writes a message: one for each tool result, or else one in all.
-pub(super) fn write(message: &Message) -> Vec<String> {
-    if message.role == Role::Tool {
-        let write = |result: &CallResult| json!({"role": "tool", "tool_call_id": result.id, "content": content(&result.content)});
-        return message.results().map(|result| write(result).to_string()).collect();
-    }
-    let mut written = json!({"role": message.role, "content": content(&message.parts)});
-    let calls: Vec<Value> = message.calls().map(write_call).collect();
-    if !calls.is_empty() {
-        if written["content"] == "" {
-            written["content"] = Value::Null;
-        }
-        written["tool_calls"] = calls.into();
-    }
-    vec![written.to_string()]
-}
-
-fn write_call(call: &Call) -> Value {
-    let function = json!({"name": call.name, "arguments": call.arguments});
-    json!({"id": call.id, "type": "function", "function": function})
-}
-
-fn content(parts: &[Part]) -> Value {
-    let mut written: Vec<Value> = parts.iter().filter_map(write_part).collect();
-    match &mut written[..] {
-        [] => "".into(),
-        [only] if only["type"] == "text" => only["text"].take(),
-        _ => written.into(),
-    }
-}
-
-fn write_part(part: &Part) -> Option<Value> {
-    Some(match part {
-        Part::Text(text) => json!({"type": "text", "text": text}),
-        Part::Image(image) => json!({"type": "image_url", "image_url": {"url": image.url()}}),
-        Part::File(file) => match (file.media_type().strip_prefix("audio/"), &file.source) {
-            (Some(format), MediaSource::Base64(data)) => {
-                let format = if format == "mpeg" { "mp3" } else { format };
-                json!({"type": "input_audio", "input_audio": {"data": data, "format": format}})
-            }
-            _ => {
-                let file = json!({"filename": file.file_name(), "file_data": file.url()});
-                json!({"type": "file", "file": file})
-            }
-        },
         _ => return None,
     })
 }

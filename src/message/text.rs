@@ -16,11 +16,7 @@ impl Message {
 
     /// What was said: the text parts alone, as paragraphs.
     pub fn prose(&self) -> String {
-        let texts = self.parts.iter().filter_map(|part| match part {
-            Part::Text(text) => Some(text.as_str()),
-            _ => None,
-        });
-        texts.collect::<Vec<&str>>().join("\n\n")
+        self.parts.iter().filter_map(Part::as_text).collect::<Vec<&str>>().join("\n\n")
     }
 }
 
@@ -31,6 +27,16 @@ impl CallResult {
 }
 
 impl Part {
+    pub fn plain_text(&self) -> Cow<'_, str> {
+        match self {
+            Self::Text(text) | Self::Opaque { json: text, .. } => text.into(),
+            Self::Thinking(thinking) => Cow::from(&thinking.text),
+            Self::Call(call) => format!("{}({})", call.name, call.arguments).into(),
+            Self::Result(result) => result.plain_text().into(),
+            Self::Image(_) | Self::File(_) => self.placeholder().into(),
+        }
+    }
+
     /// Names a part that cannot be shown as text: `[image: cat.png]`.
     pub fn placeholder(&self) -> String {
         let (kind, media) = match self {
@@ -51,13 +57,7 @@ impl Part {
 }
 
 fn plain_text(parts: &[Part]) -> String {
-    let texts = parts.iter().map(|part| match part {
-        Part::Text(text) | Part::Opaque { json: text, .. } => Cow::from(text),
-        Part::Thinking(thinking) => Cow::from(&thinking.text),
-        Part::Call(call) => format!("{}({})", call.name, call.arguments).into(),
-        Part::Result(result) => result.plain_text().into(),
-        Part::Image(_) | Part::File(_) => part.placeholder().into(),
-    });
+    let texts = parts.iter().map(Part::plain_text);
     texts.filter(|text| !text.is_empty()).collect::<Vec<Cow<str>>>().join("\n")
 }
 

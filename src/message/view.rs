@@ -128,6 +128,14 @@ impl Message {
 }
 
 impl Part {
+    pub fn as_text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    pub fn is_media(&self) -> bool {
+        matches!(self, Self::Image(_) | Self::File(_))
+    }
+
     /// Thinking of which only the signature can be seen.
     pub fn signature(signature: Signature) -> Self {
         Self::Thinking(Thinking { text: String::new(), signature: Some(signature) })
@@ -176,6 +184,7 @@ impl Media {
     }
 
     pub fn file_name(&self) -> &str {
-        self.name.as_deref().unwrap_or("file")
+        let is_pdf = self.media_type() == "application/pdf";
+        self.name.as_deref().unwrap_or(if is_pdf { "document.pdf" } else { "file" })
     }
 }
