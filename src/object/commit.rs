@@ -79,7 +79,8 @@ pub enum LinkKind {
 /// Where a rewritten commit came from.
 #[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
 pub struct Rewrite {
-    pub change: ChangeId,
+    /// `None` for a copy, such as a cherry-pick, which starts a change of its own.
+    pub change: Option<ChangeId>,
     pub predecessors: Vec<CommitId>,
     /// What the model saw when it first produced this turn. `None` if the turn has never moved.
     pub context: Option<ContextId>,

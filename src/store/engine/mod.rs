@@ -1,0 +1,192 @@
+//! The seam under the store: ordered byte keys, and one atomic, durable way to write them.
+
+mod sled;
+mod sqlite;
+
+use std::fmt;
+use std::path::Path;
+
+pub use self::sled::Sled;
+pub use self::sqlite::Sqlite;
+use crate::{Error, Result};
+
+pub type Key = Vec<u8>;
+
+/// A key and its value.
+pub type Row = (Key, Vec<u8>);
+
+/// The first byte of the keys under which an engine numbers journal entries.
+pub const JOURNAL: u8 = b'o';
+
+/// A database. Each call sees one moment of it.
+pub trait Engine: Send + Sync {
+    /// The value of each key.
+    fn get_many(&self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>>;
+
+    /// The rows of each range.
+    fn scan(&self, ranges: &[Range]) -> Result<Vec<Vec<Row>>>;
+
+    /// Makes all of the batch's writes durable, or none of them.
+    fn apply(&self, batch: &Batch) -> Result<Applied>;
+
+    /// Returns the space of deleted rows to the file system, and their bytes with it.
+    fn compact(&self) -> Result<()>;
+
+    /// Whether other processes wait while this one has the engine open.
+    fn is_exclusive(&self) -> bool {
+        false
+    }
+
+    /// Lets waiting processes in, until the next call.
+    fn release(&self) {}
+}
+
+/// The keys from `start` up to, but not including, `end`.
+#[derive(Clone, Debug)]
+pub struct Range {
+    pub start: Key,
+    pub end: Key,
+    pub limit: usize,
+    pub descending: bool,
+}
+
+/// Writes that happen together, provided that nothing they rely on has changed.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    /// The values that these keys must still have. `None` is absence.
+    pub expected: Vec<(Key, Option<Vec<u8>>)>,
+    /// The number that the journal's last entry must still have.
+    pub expected_last_entry: Option<u64>,
+    /// Applied in order.
+    pub writes: Vec<(Key, Write)>,
+    /// A journal entry, for the engine to store under [`journal_key`] of the next number.
+    ///
+    /// The engine picks the number so that writers need not agree on a counter.
+    pub entry: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Write {
+    Put(Vec<u8>),
+    /// Puts the value, followed by the number of the batch's entry as 8 big-endian bytes.
+    PutNumbered(Vec<u8>),
+    Delete,
+}
+
+/// What became of a [`Batch`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Applied {
+    /// Written, with the number that its entry got, or 0 if it had none.
+    Done(u64),
+    /// An expectation failed, so nothing was written.
+    Stale,
+}
+
+/// The engines that keep a store in a folder.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum EngineKind {
+    /// The fastest, and open to many processes at once
+    #[default]
+    Sqlite,
+    /// Pure Rust; processes take turns
+    Sled,
+}
+
+impl EngineKind {
+    pub fn create(self, folder: &Path) -> Result<Box<dyn Engine>> {
+        match self {
+            Self::Sqlite => Ok(Box::new(Sqlite::create(folder)?)),
+            Self::Sled => Ok(Box::new(Sled::create(folder)?)),
+        }
+    }
+
+    pub fn open(self, folder: &Path) -> Result<Box<dyn Engine>> {
+        match self {
+            Self::Sqlite => Ok(Box::new(Sqlite::open(folder))),
+            Self::Sled => Ok(Box::new(Sled::open(folder)?)),
+        }
+    }
+}
+
+impl fmt::Display for EngineKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Sqlite => "sqlite",
+            Self::Sled => "sled",
+        })
+    }
+}
+
+impl dyn Engine {
+    pub fn get(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        Ok(self.get_many(&[key.to_vec()])?.pop().flatten())
+    }
+
+    pub fn rows(&self, range: Range) -> Result<Vec<Row>> {
+        Ok(self.scan(&[range])?.pop().unwrap_or_default())
+    }
+}
+
+impl Range {
+    pub fn new(start: Key, end: Key) -> Self {
+        Self { start, end, limit: usize::MAX, descending: false }
+    }
+
+    /// The keys that start with `prefix`, which must have a byte below 255.
+    pub fn prefix(prefix: &[u8]) -> Self {
+        let last =
+            prefix.iter().rposition(|&byte| byte < u8::MAX).expect("keys start with a letter");
+        let mut end = prefix[..=last].to_vec();
+        end[last] += 1;
+        Self::new(prefix.to_vec(), end)
+    }
+
+    #[must_use]
+    pub fn limit(self, limit: usize) -> Self {
+        Self { limit, ..self }
+    }
+
+    #[must_use]
+    pub fn descending(self) -> Self {
+        Self { descending: true, ..self }
+    }
+}
+
+impl Write {
+    /// The value to store, given the number of the batch's entry.
+    pub fn value(&self, number: u64) -> Option<std::borrow::Cow<'_, [u8]>> {
+        match self {
+            Self::Put(value) => Some(value.into()),
+            Self::PutNumbered(value) => Some([value, &number.to_be_bytes()[..]].concat().into()),
+            Self::Delete => None,
+        }
+    }
+}
+
+pub fn journal_key(number: u64) -> Key {
+    [&[JOURNAL], &number.to_be_bytes()[..]].concat()
+}
+
+pub fn journal_number(key: &[u8]) -> Result<u64> {
+    let number = key.get(1..).and_then(|digits| digits.try_into().ok());
+    number.map(u64::from_be_bytes).ok_or_else(|| Error::damaged("an operation's number is damaged"))
+}
+
+/// Decides a batch for an engine that holds its only write lock: the number for its entry, if it may go ahead.
+fn admit(
+    batch: &Batch,
+    get: impl Fn(&[u8]) -> Result<Option<Vec<u8>>>,
+    last_journal_key: impl FnOnce() -> Result<Option<Key>>,
+) -> Result<Applied> {
+    for (key, expected) in &batch.expected {
+        if get(key)? != *expected {
+            return Ok(Applied::Stale);
+        }
+    }
+    let last = last_journal_key()?.map_or(Ok(0), |key| journal_number(&key))?;
+    Ok(match (batch.expected_last_entry, &batch.entry) {
+        (Some(expected), _) if expected != last => Applied::Stale,
+        (_, Some(_)) => Applied::Done(last + 1),
+        (_, None) => Applied::Done(0),
+    })
+}

@@ -1,0 +1,245 @@
+//! The default engine: SQLite in WAL mode, fully synchronous.
+//!
+//! Most processes write once and exit, so a connection does not checkpoint when it closes, which
+//! would take three more fsyncs. The next process must then read the whole WAL to open the store,
+//! so the WAL is kept short.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, ToSql};
+
+use super::{Applied, Batch, Engine, JOURNAL, Key, Range, Row, admit, journal_key};
+use crate::{Error, Result};
+
+/// A b-tree without row ids reads a whole row to compare its key, so long values stand in a table
+/// of their own, and `rows` holds their id in place of their bytes.
+const SCHEMA: &str = "
+    PRAGMA journal_mode = WAL;
+    CREATE TABLE IF NOT EXISTS rows(key BLOB PRIMARY KEY, value) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS long(id INTEGER PRIMARY KEY, value);";
+const LONGEST_INLINE_VALUE: usize = 256;
+
+/// A process checkpoints before its first write if the WAL has this many pages.
+const WAL_PAGES: i64 = 64;
+/// A process that leaves a WAL file larger than this checkpoints as it closes.
+const WAL_FILE_BYTES: u64 = 512 * 1024;
+
+const BUSY_PAUSE: Duration = Duration::from_micros(250);
+/// About ten minutes of pauses.
+const BUSY_TRIES: i32 = 2_000_000;
+
+pub struct Sqlite {
+    path: PathBuf,
+    idle: Mutex<Vec<Connection>>,
+    /// Threads queue here, which is cheaper than polling SQLite's lock.
+    writing: Mutex<()>,
+    has_written: AtomicBool,
+}
+
+impl Sqlite {
+    pub fn create(folder: &Path) -> Result<Self> {
+        let engine = Self::open(folder);
+        let connection = engine.connect(OpenFlags::SQLITE_OPEN_CREATE)?;
+        connection.execute_batch(SCHEMA)?;
+        engine.park(connection);
+        Ok(engine)
+    }
+
+    pub fn open(folder: &Path) -> Self {
+        Self {
+            path: folder.join("store.sqlite"),
+            idle: Mutex::default(),
+            writing: Mutex::default(),
+            has_written: AtomicBool::new(false),
+        }
+    }
+
+    fn connect(&self, flags: OpenFlags) -> Result<Connection> {
+        let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let mut connection = Connection::open_with_flags(&self.path, flags)?;
+        connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+        connection.busy_handler(Some(|tries| {
+            std::thread::sleep(BUSY_PAUSE);
+            tries < BUSY_TRIES
+        }))?;
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+        Ok(connection)
+    }
+
+    fn park(&self, connection: Connection) {
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(connection);
+    }
+
+    /// Runs `work` on an idle connection. One that failed is closed, which rolls it back.
+    fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let connection = idle.map_or_else(|| self.connect(OpenFlags::empty()), Ok)?;
+        let result = work(&connection)?;
+        self.park(connection);
+        Ok(result)
+    }
+
+    fn transaction<T>(
+        &self,
+        begin: &str,
+        work: impl FnOnce(&Connection) -> Result<T>,
+    ) -> Result<T> {
+        self.with(|connection| {
+            connection.prepare_cached(begin)?.execute([])?;
+            let result = work(connection)?;
+            connection.prepare_cached("COMMIT")?.execute([])?;
+            Ok(result)
+        })
+    }
+
+    /// Checkpoints a long WAL, so that the write that follows starts it over.
+    fn shorten_wal(&self) -> Result<()> {
+        self.with(|connection| {
+            let pages: i64 =
+                connection.query_row("PRAGMA wal_checkpoint(NOOP)", [], |row| row.get(1))?;
+            if pages >= WAL_PAGES {
+                connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?;
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Engine for Sqlite {
+    fn get_many(&self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>> {
+        self.transaction("BEGIN", |connection| {
+            keys.iter().map(|key| get(connection, key)).collect()
+        })
+    }
+
+    fn scan(&self, ranges: &[Range]) -> Result<Vec<Vec<Row>>> {
+        self.transaction("BEGIN", |connection| ranges.iter().map(|r| scan(connection, r)).collect())
+    }
+
+    fn apply(&self, batch: &Batch) -> Result<Applied> {
+        let _turn = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
+        if !self.has_written.swap(true, Ordering::Relaxed) {
+            self.shorten_wal()?;
+        }
+        self.transaction("BEGIN IMMEDIATE", |connection| {
+            let applied =
+                admit(batch, |key| get(connection, key), || last_journal_key(connection))?;
+            if let Applied::Done(number) = applied {
+                for (key, write) in &batch.writes {
+                    match write.value(number) {
+                        Some(value) => put(connection, key, &value)?,
+                        None => delete(connection, key)?,
+                    }
+                }
+                if let Some(entry) = &batch.entry {
+                    put(connection, &journal_key(number), entry)?;
+                }
+            }
+            Ok(applied)
+        })
+    }
+
+    fn compact(&self) -> Result<()> {
+        self.with(|connection| {
+            Ok(connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
+        })
+    }
+}
+
+impl Drop for Sqlite {
+    fn drop(&mut self) {
+        let wal = fs::metadata(self.path.with_extension("sqlite-wal")).map_or(0, |file| file.len());
+        let idle = self.idle.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if let Some(last) = idle.last()
+            && (wal == 0 || wal > WAL_FILE_BYTES)
+        {
+            // An ordinary close also removes SQLite's side files. If this fails, they merely stay.
+            let _ = last.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
+        }
+    }
+}
+
+fn get(connection: &Connection, key: &[u8]) -> Result<Option<Vec<u8>>> {
+    let mut statement = connection.prepare_cached("SELECT value FROM rows WHERE key = ?")?;
+    let mut rows = statement.query([key])?;
+    rows.next()?.map(|row| value(connection, row.get_ref(0)?)).transpose()
+}
+
+fn scan(connection: &Connection, range: &Range) -> Result<Vec<Row>> {
+    let mut statement = connection.prepare_cached(if range.descending {
+        "SELECT key, value FROM rows WHERE key >= ? AND key < ? ORDER BY key DESC"
+    } else {
+        "SELECT key, value FROM rows WHERE key >= ? AND key < ? ORDER BY key"
+    })?;
+    let mut rows = statement.query([&range.start, &range.end])?;
+    let mut found = Vec::new();
+    while found.len() < range.limit
+        && let Some(row) = rows.next()?
+    {
+        found.push((row.get(0)?, value(connection, row.get_ref(1)?)?));
+    }
+    Ok(found)
+}
+
+fn value(connection: &Connection, stored: ValueRef) -> Result<Vec<u8>> {
+    match stored {
+        ValueRef::Blob(bytes) => Ok(bytes.to_vec()),
+        ValueRef::Integer(id) => {
+            let mut statement = connection.prepare_cached("SELECT value FROM long WHERE id = ?")?;
+            Ok(statement.query_row([id], |row| row.get(0))?)
+        }
+        _ => Err(Error::damaged("SQLite holds a value of the wrong type")),
+    }
+}
+
+fn last_journal_key(connection: &Connection) -> Result<Option<Key>> {
+    let mut statement = connection.prepare_cached("SELECT max(key) FROM rows WHERE key < ?")?;
+    let last: Option<Key> = statement.query_row([[JOURNAL + 1]], |row| row.get(0))?;
+    Ok(last.filter(|key| key.first() == Some(&JOURNAL)))
+}
+
+fn put(connection: &Connection, key: &[u8], value: &[u8]) -> Result<()> {
+    let stored: &dyn ToSql = if value.len() <= LONGEST_INLINE_VALUE {
+        &value
+    } else {
+        &connection.prepare_cached("INSERT INTO long(value) VALUES (?)")?.insert([value])?
+    };
+    let mut insert = connection.prepare_cached("INSERT OR IGNORE INTO rows VALUES (?, ?)")?;
+    if insert.execute((key, stored))? == 0 {
+        delete_long_value(connection, key)?;
+        connection.prepare_cached("REPLACE INTO rows VALUES (?, ?)")?.execute((key, stored))?;
+    }
+    Ok(())
+}
+
+fn delete(connection: &Connection, key: &[u8]) -> Result<()> {
+    delete_long_value(connection, key)?;
+    connection.prepare_cached("DELETE FROM rows WHERE key = ?")?.execute([key])?;
+    Ok(())
+}
+
+fn delete_long_value(connection: &Connection, key: &[u8]) -> Result<()> {
+    let mut statement = connection.prepare_cached("SELECT value FROM rows WHERE key = ?")?;
+    let id = statement.query_row([key], |row| Ok(row.get_ref(0)?.as_i64().ok())).optional()?;
+    if let Some(id) = id.flatten() {
+        connection.prepare_cached("DELETE FROM long WHERE id = ?")?.execute([id])?;
+    }
+    Ok(())
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        match error.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => {
+                Self::damaged(format!("the store's database is damaged: {error}"))
+            }
+            Some(_) => Self::io(format!("the store's database failed: {error}")),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Numbered entries: the operation log, as bytes.
+//!
+//! A row holds a compressed run of entries, under the number of its last. A new entry is a run of one,
+//! and runs are merged as they age. Numbers rise, but may have gaps.
+
+use super::compress::{self, Effort};
+use super::engine::{Batch, JOURNAL, Range, Row, Write, journal_key, journal_number};
+use super::{Epoch, Store};
+use crate::object::codec;
+use crate::{Error, Result};
+
+/// How many entries are merged into one row, once as many newer ones exist.
+pub const RUN: u64 = 128;
+/// A row larger than this, such as a big import's, is left alone.
+const LARGEST_MERGED_ROW: usize = 16 << 10;
+
+/// A number and what was written under it.
+pub type Entry = (u64, Vec<u8>);
+
+/// A new entry, as [`Batch::entry`] takes it.
+pub fn entry(bytes: Vec<u8>) -> Result<Vec<u8>> {
+    encode(vec![(0, bytes)], Effort::Least)
+}
+
+/// The value of a row. It holds the steps between the numbers, since the last is known from the key.
+pub(super) fn encode(mut entries: Vec<Entry>, effort: Effort) -> Result<Vec<u8>> {
+    let mut later = entries.last().map_or(0, |(number, _)| *number);
+    for (number, _) in entries.iter_mut().rev() {
+        (*number, later) = (later - *number, *number);
+    }
+    compress::compress(&codec::encode(&entries), effort)
+}
+
+pub(super) fn decode((key, value): &Row) -> Result<Vec<Entry>> {
+    let mut entries: Vec<Entry> = codec::decode(&compress::decompress(value)?)?;
+    let mut number = journal_number(key)?;
+    for (step, _) in entries.iter_mut().rev() {
+        number = number
+            .checked_sub(*step)
+            .ok_or_else(|| Error::damaged("an operation's number is damaged"))?;
+        *step = number;
+    }
+    Ok(entries)
+}
+
+impl Store {
+    pub fn journal_entry(&self, number: u64) -> Result<Option<Vec<u8>>> {
+        let rows =
+            self.engine().rows(Range::new(journal_key(number), vec![JOURNAL + 1]).limit(1))?;
+        let entries = rows.first().map(decode).transpose()?.unwrap_or_default();
+        Ok(entries.into_iter().find(|(found, _)| *found == number).map(|(_, bytes)| bytes))
+    }
+
+    /// Every entry, newest first.
+    pub fn journal(&self) -> impl Iterator<Item = Result<Entry>> {
+        let (mut page, mut below) = (Vec::new(), Some(vec![JOURNAL + 1]));
+        let mut oldest = u64::MAX;
+        std::iter::from_fn(move || {
+            while page.is_empty() {
+                match self.journal_page(below.take()?) {
+                    Ok((entries, next)) => (page, below) = (entries, next),
+                    Err(error) => return Some(Err(error)),
+                }
+                page.retain(|(number, _)| *number < oldest);
+            }
+            page.pop().inspect(|(number, _)| oldest = *number).map(Ok)
+        })
+    }
+
+    /// Some entries below a key, oldest first, and the key to go on from.
+    fn journal_page(&self, below: Vec<u8>) -> Result<(Vec<Entry>, Option<Vec<u8>>)> {
+        // The row at `below` is read again, in case older entries were merged into it meanwhile.
+        let again = Range::new(below.clone(), vec![JOURNAL + 1]).limit(1);
+        let older = Range::new(vec![JOURNAL], below).descending().limit(16);
+        let pages = self.engine().scan(&[again, older])?;
+        let entries = pages.iter().flatten().rev().map(decode).collect::<Result<Vec<_>>>()?;
+        Ok((entries.concat(), pages[1].last().map(|(key, _)| key.clone())))
+    }
+
+    /// Merges the [`RUN`] entries through number `last`.
+    pub fn pack_journal(&self, last: u64) -> Result<()> {
+        let range = Range::new(journal_key(last.saturating_sub(RUN) + 1), journal_key(last + 1));
+        let mut batch =
+            Batch { expected: vec![(Epoch::key(), self.epoch()?.0)], ..Batch::default() };
+        let rows = self.engine().rows(range)?;
+        for run in rows.split(|(_, value)| value.len() > LARGEST_MERGED_ROW) {
+            if let [earlier @ .., (last_key, last_value)] = run
+                && !earlier.is_empty()
+            {
+                let entries = run.iter().map(decode).collect::<Result<Vec<_>>>()?.concat();
+                batch.expected.push((last_key.clone(), Some(last_value.clone())));
+                batch.writes.extend(earlier.iter().map(|(key, _)| (key.clone(), Write::Delete)));
+                batch.writes.push((last_key.clone(), Write::Put(encode(entries, Effort::Normal)?)));
+            }
+        }
+        self.engine().apply(&batch).map(drop)
+    }
+}

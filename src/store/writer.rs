@@ -1,0 +1,213 @@
+//! Stages new objects and sends them to the engine: in packs as they pile up, and the rest with the
+//! batch that moves the refs.
+
+use std::mem;
+use std::ops::Deref;
+
+use bytes::Bytes;
+
+use super::engine::{Applied, Batch, Key};
+use super::frame::{BLOB, Item, Shape, TURN};
+use super::pack::{self, Lane, NewFrame};
+use super::{Effort, Store, StoredCommit, Summary, chunk};
+use crate::object::{BlobId, Commit, Entry, Id, IdSet, Kind, Object, Record, Turn, TurnId, codec};
+use crate::{Error, Result};
+
+/// The most bytes that one message, state value, artifact or file may have.
+pub const LARGEST_BLOB: usize = 1 << 30;
+
+/// Staged objects go to the engine once there are this many bytes or objects.
+const SPILL_BYTES: usize = 16 << 20;
+const SPILL_OBJECTS: usize = 64 << 10;
+
+/// A blob or turn below this size is stored without looking for an earlier copy. The copy costs less
+/// than the look, and keeps a conversation in its own frames.
+const WORTH_SHARING: usize = 1024;
+
+/// Changes whenever objects are freed. Every write expects the epoch it began in, so `gc` cannot free
+/// an object that a writer found and is about to name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Epoch(pub Option<Vec<u8>>);
+
+impl Epoch {
+    pub fn key() -> Key {
+        b"e".to_vec()
+    }
+}
+
+/// Adds objects to a store, and reads them back like any others.
+pub struct Writer {
+    store: Store,
+    epoch: Epoch,
+    lane: Lane,
+    effort: Effort,
+}
+
+impl Store {
+    pub fn epoch(&self) -> Result<Epoch> {
+        self.engine().get(&Epoch::key()).map(Epoch)
+    }
+
+    /// Objects written under one `lane`, such as a branch's name, are packed together.
+    pub fn writer(&self, epoch: Epoch, lane: &str) -> Writer {
+        self.shared.cache.enter(&epoch);
+        Writer { store: self.share(), epoch, lane: Lane::named(lane), effort: Effort::Normal }
+    }
+}
+
+impl Writer {
+    /// A writer for another thread. It must [`Self::flush`] before this one's objects name its own.
+    #[must_use]
+    pub fn fork(&self, effort: Effort) -> Self {
+        Self { store: self.store.share(), epoch: self.epoch.clone(), lane: self.lane, effort }
+    }
+
+    /// Takes over what a fork has not flushed, so that a small write still takes one fsync.
+    pub fn absorb(&mut self, fork: Self) -> Result<()> {
+        fork.store.staged.items.into_iter().try_for_each(|item| self.stage(item))
+    }
+
+    pub fn began_in(&self) -> &Epoch {
+        &self.epoch
+    }
+
+    pub fn put_blob(&mut self, bytes: impl Into<Bytes>) -> Result<BlobId> {
+        let bytes = bytes.into();
+        if bytes.len() > LARGEST_BLOB {
+            return Err(Error::invalid(format!(
+                "{} bytes is past the limit of 1 GiB for one item",
+                bytes.len()
+            )));
+        }
+        let id = BlobId::of(&bytes);
+        let spans = chunk::spans(&bytes);
+        if spans.len() < 2 {
+            self.stage_blob(id, bytes)?;
+            return Ok(id);
+        }
+        let mut chunks = Vec::with_capacity(spans.len());
+        for span in spans {
+            let chunk = BlobId::of(&bytes[span.clone()]);
+            self.stage_blob(chunk, bytes.slice(span))?;
+            chunks.push(chunk.cast());
+        }
+        let bytes = codec::encode(&chunks).into();
+        self.stage(Item {
+            id: id.cast(),
+            shape: Shape::Chunked,
+            bytes,
+            references: chunks,
+            summary: None,
+        })?;
+        Ok(id)
+    }
+
+    /// Stores a turn and its messages.
+    pub fn put_turn(&mut self, records: &[Record]) -> Result<TurnId> {
+        let entries = records.iter().map(|record| {
+            let blob = self.put_blob(record.bytes.clone())?;
+            Ok(Entry { blob, format: record.format.clone(), kind: record.kind.clone() })
+        });
+        let turn = Turn { entries: entries.collect::<Result<_>>()? };
+        self.put(&turn)
+    }
+
+    /// Stores anything but a commit, which needs [`Self::put_commit`].
+    pub fn put<T: Object>(&mut self, object: &T) -> Result<Id<T>> {
+        const { assert!(!matches!(T::KIND, Kind::Commit)) };
+        self.stage_object(object, None)
+    }
+
+    pub fn put_commit(&mut self, commit: Commit, summary: Summary) -> Result<StoredCommit> {
+        let id = self.stage_object(&commit, Some(summary.clone()))?;
+        Ok(StoredCommit::new(id, commit, summary))
+    }
+
+    /// Sends the staged objects to the engine. Until a ref names them they are garbage.
+    pub fn flush(&mut self) -> Result<()> {
+        if self.store.staged.items.is_empty() {
+            return Ok(());
+        }
+        match self.apply(Batch::default())? {
+            Applied::Done(_) => Ok(()),
+            Applied::Stale => Err(Error::conflict("objects were freed during this write")),
+        }
+    }
+
+    /// Applies `batch` together with the staged objects.
+    pub fn apply(&mut self, mut batch: Batch) -> Result<Applied> {
+        let items = self.take_new_items()?;
+        let frames: Vec<NewFrame> = pack::frames(&items, self.effort)?;
+        let lane = pack::is_small(&items).then_some(self.lane);
+        batch.expected.push((Epoch::key(), self.epoch.0.clone()));
+        self.store.apply_with_frames(batch, frames, lane)
+    }
+
+    fn stage_blob(&mut self, id: BlobId, bytes: Bytes) -> Result<()> {
+        self.stage(Item {
+            id: id.cast(),
+            shape: BLOB,
+            bytes,
+            references: Vec::new(),
+            summary: None,
+        })
+    }
+
+    fn stage_object<T: Object>(&mut self, object: &T, summary: Option<Summary>) -> Result<Id<T>> {
+        let bytes = codec::encode(object);
+        let id = T::KIND.id_of(&bytes);
+        let references = object.references().iter().map(|reference| reference.id).collect();
+        self.stage(Item {
+            id,
+            shape: Shape::Whole(T::KIND),
+            bytes: bytes.into(),
+            references,
+            summary,
+        })?;
+        Ok(id.cast())
+    }
+
+    fn stage(&mut self, item: Item) -> Result<()> {
+        let staged = &mut self.store.staged;
+        if !staged.positions.contains_key(&item.id) {
+            staged.positions.insert(item.id, staged.items.len());
+            staged.bytes += item.bytes.len();
+            staged.items.push(item);
+        }
+        if staged.bytes >= SPILL_BYTES || staged.items.len() >= SPILL_OBJECTS {
+            self.flush()?;
+        }
+        Ok(())
+    }
+
+    /// The staged objects that the store lacks, or that are too small to look for.
+    fn take_new_items(&mut self) -> Result<Vec<Item>> {
+        let mut items = mem::take(&mut self.store.staged).items;
+        let is_cheap =
+            |item: &Item| matches!(item.shape, BLOB | TURN) && item.bytes.len() < WORTH_SHARING;
+        let sought: Vec<Id> =
+            items.iter().filter(|item| !is_cheap(item)).map(|item| item.id).collect();
+        let found = sought.iter().zip(self.store.contains(&sought)?).filter(|(_, found)| *found);
+        let mut stored: IdSet<Id> = found.map(|(id, _)| *id).collect();
+        // A stored commit proves its turn, and the turn its small messages, without a look.
+        for item in items.iter().rev() {
+            match item.shape {
+                Shape::Whole(Kind::Commit) if stored.contains(&item.id) => {
+                    stored.extend(item.references.first())
+                }
+                TURN if stored.contains(&item.id) => stored.extend(&item.references),
+                _ => {}
+            }
+        }
+        items.retain(|item| !stored.contains(&item.id));
+        Ok(items)
+    }
+}
+
+impl Deref for Writer {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        &self.store
+    }
+}
