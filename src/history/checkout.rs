@@ -1,0 +1,69 @@
+//! `checkout`: points HEAD at a branch, or detaches it at a turn.
+
+use crate::repo::{Line, Queue, Transaction};
+use crate::store::StoredCommit;
+use crate::{Repo, Result};
+
+/// Where HEAD went.
+#[derive(Clone, Debug)]
+pub struct Switched {
+    pub line: Line,
+    pub tip: Option<StoredCommit>,
+    /// The detached HEAD that stayed behind.
+    pub abandoned: Option<StoredCommit>,
+}
+
+impl Repo {
+    /// Switches to a branch. Any other revision detaches HEAD there.
+    pub fn checkout(&self, revision: &str) -> Result<Switched> {
+        self.transact("checkout", |tx| tx.checkout(revision))
+    }
+
+    /// Makes a branch at `revision` and switches to it.
+    pub fn checkout_new(&self, name: &str, revision: &str) -> Result<Switched> {
+        self.transact("checkout", |tx| tx.checkout_new(name, revision))
+    }
+}
+
+impl Transaction<'_> {
+    pub fn checkout(&mut self, revision: &str) -> Result<Switched> {
+        let line = match self.branch_named(revision)? {
+            Some(name) => Line::Branch(name.to_owned()),
+            None if revision == "HEAD" || self.line().branch() == Some(revision) => {
+                self.line().clone()
+            }
+            None => Line::Detached,
+        };
+        let tip = self.resolve(revision)?;
+        self.set_command(match line.branch() {
+            Some(name) => format!("checkout {name}"),
+            None => format!("checkout turn {}", tip.as_ref().map_or(0, StoredCommit::number)),
+        });
+        self.switch(line, tip)
+    }
+
+    pub fn checkout_new(&mut self, name: &str, revision: &str) -> Result<Switched> {
+        let (line, tip) =
+            (Line::Branch(name.to_owned()), self.create_branch(name, revision, false)?.tip);
+        self.set_command(format!("checkout -b {name}"));
+        if *self.line() == Line::Detached {
+            // This names the branch that had no name, so its queue comes along.
+            self.set_queue(&line, self.queue(&Line::Detached)?.then(self.queue(&line)?))?;
+            self.set_queue(&Line::Detached, Queue::default())?;
+        }
+        self.switch(line, tip)
+    }
+
+    /// Points HEAD at `line`, whose tip is `tip`.
+    pub fn switch(&mut self, line: Line, tip: Option<StoredCommit>) -> Result<Switched> {
+        let abandoned = match self.head()? {
+            Line::Detached => self.leave(&Line::Detached, tip.as_ref())?,
+            Line::Branch(_) => None,
+        };
+        match line {
+            Line::Detached => self.detach_head(tip.as_ref().map(|commit| commit.id)),
+            Line::Branch(ref name) => self.set_head(name)?,
+        }
+        Ok(Switched { line, tip, abandoned })
+    }
+}

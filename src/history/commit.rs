@@ -1,0 +1,200 @@
+//! `commit`: the queue and new messages become a turn, and tool results complete the paused one.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+
+use super::paused::{self, Sorted};
+use super::queue::on_channel;
+use super::{StateUpdate, keyed, shared_state};
+use crate::format::json::Json;
+use crate::message::Message;
+use crate::object::{EntryKind, Facts, Link, LinkKind, Node, Record, Rewrite, Role};
+use crate::repo::{Line, Queue, Transaction};
+use crate::store::StoredCommit;
+use crate::{Error, Repo, Result, format};
+
+/// What a commit adds to the queue's content.
+#[derive(Clone, Debug, Default)]
+pub struct NewTurn {
+    pub records: Vec<Record>,
+    pub description: Option<String>,
+    /// Add to the last turn instead of making a new one.
+    pub amend: bool,
+    /// Take only this channel from the queue. The new messages are on it too.
+    pub channel: Option<String>,
+    /// Labels for the new messages.
+    pub labels: Vec<String>,
+    /// Make the user's messages one message with parts.
+    pub join: bool,
+    pub state: StateUpdate,
+    /// New contents by name. `None` removes the artifact.
+    pub artifacts: BTreeMap<String, Option<Bytes>>,
+    /// Revisions of the subagents that this turn ran.
+    pub links: Vec<String>,
+    /// Keys to raw JSON.
+    pub metadata: BTreeMap<String, String>,
+    /// Make a turn even if it holds nothing.
+    pub allow_empty: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Committed {
+    pub commit: StoredCommit,
+    pub line: Line,
+    /// The branch did not exist before.
+    pub is_new_branch: bool,
+    /// The commit replaced the last turn instead of following it.
+    pub has_grown: bool,
+}
+
+impl Repo {
+    pub fn commit(&self, new: &NewTurn) -> Result<Committed> {
+        self.transact(if new.amend { "commit --amend" } else { "commit" }, |tx| tx.commit(new))
+    }
+}
+
+impl Transaction<'_> {
+    pub fn commit(&mut self, new: &NewTurn) -> Result<Committed> {
+        let line = self.line().clone();
+        self.prefetch(
+            shared_state::refs(&line).into_iter().chain([line.tip_ref(), line.queue_ref()]),
+        )?;
+        let is_new_branch = self.get(&line.tip_ref())?.is_none();
+        let tip = self.tip()?;
+        let (taken, mut left) = split_queue(self.queue(&line)?, new.channel.as_deref());
+        let queued = taken.records(self.store())?;
+        let supplied = on_channel(&new.records, new.channel.as_deref(), &new.labels);
+
+        let Sorted { results, queued: mut rest, supplied, is_still_paused } =
+            paused::sort(self.store(), tip.as_ref(), queued, supplied)?;
+        if !results.is_empty() && is_still_paused && supplied.is_empty() {
+            // A new turn would strand the calls that still wait.
+            left.entries.splice(..0, rest.drain(..).map(|record| record.entry()));
+        }
+        rest.extend(supplied);
+        if new.join {
+            rest = join_user_messages(rest);
+        }
+
+        let has_grown = new.amend || (!results.is_empty() && rest.is_empty());
+        let (parent, records, mut facts) = match tip {
+            Some(tip) if has_grown => {
+                let records = [self.store().records(&tip)?, results, rest].concat();
+                (self.store().parent(&tip)?, records, grown(&tip))
+            }
+            None if has_grown => {
+                return Err(Error::not_found(format!("{line} has no turn to amend")));
+            }
+            Some(tip) if !results.is_empty() => {
+                let (parent, records) =
+                    (self.store().parent(&tip)?, [self.store().records(&tip)?, results].concat());
+                let completed = self.append(parent.as_ref(), &records, grown(&tip))?;
+                (Some(completed), rest, self.facts_after(Some(&tip))?)
+            }
+            tip => {
+                let facts = self.facts_after(tip.as_ref())?;
+                (tip, rest, facts)
+            }
+        };
+
+        let inherited = facts.clone();
+        self.add_facts(&mut facts, &taken, new)?;
+        if records.is_empty()
+            && facts == inherited
+            && new.state.is_empty()
+            && !new.allow_empty
+            && !new.amend
+        {
+            let cause = "there is nothing to commit";
+            return Err(
+                Error::invalid(cause).with_hint("give a message, as in `convo commit --user TEXT`")
+            );
+        }
+        (facts.state, facts.shared_state) =
+            self.update_state(facts.state, facts.shared_state, &new.state)?;
+        let commit = self.append(parent.as_ref(), &records, facts)?;
+        self.set_tip(&line, Some(commit.id))?;
+        self.set_queue(&line, left)?;
+        Ok(Committed { commit, line, is_new_branch, has_grown })
+    }
+
+    /// The facts of a turn made now, which changes nothing that `parent` left.
+    pub fn facts_after(&self, parent: Option<&StoredCommit>) -> Result<Facts> {
+        let inherit =
+            |field: fn(&Facts) -> Option<_>| parent.and_then(|parent| field(&parent.facts));
+        Ok(Facts {
+            state: inherit(|facts| facts.state),
+            shared_state: inherit(|facts| facts.shared_state),
+            artifacts: inherit(|facts| facts.artifacts),
+            author: self.author()?,
+            time: Some(self.repo().now()),
+            ..Facts::default()
+        })
+    }
+
+    fn add_facts(&mut self, facts: &mut Facts, queued: &Queue, new: &NewTurn) -> Result<()> {
+        facts.state = keyed::apply(self.objects(), facts.state, &queued.state)?;
+        let mut artifacts = queued.artifacts.clone();
+        for (name, bytes) in &new.artifacts {
+            let blob = bytes.clone().map(|bytes| self.objects().put_blob(bytes)).transpose()?;
+            artifacts.insert(name.clone().into(), blob.map(Node::File));
+        }
+        facts.artifacts = keyed::apply(self.objects(), facts.artifacts, &artifacts)?;
+        for revision in &new.links {
+            let name = self.branch_named(revision)?.map(str::to_owned);
+            facts.links.push(Link {
+                kind: LinkKind::Subagent,
+                name,
+                commit: self.resolve_commit(revision)?.id,
+            });
+        }
+        for (key, json) in &new.metadata {
+            facts.metadata.insert(key.clone(), Json::parse(json)?.on_one_line().into_owned());
+        }
+        if let Some(description) = &new.description {
+            facts.description.clone_from(description);
+        }
+        Ok(())
+    }
+}
+
+/// The facts for a commit that replaces `tip` in place, under the same turn number and change id.
+pub fn grown(tip: &StoredCommit) -> Facts {
+    let context = tip.facts.rewrite.as_ref().and_then(|rewrite| rewrite.context);
+    let rewrite = Rewrite { change: Some(tip.change()), predecessors: vec![tip.id], context };
+    Facts { rewrite: Some(rewrite), ..tip.facts.clone() }
+}
+
+/// What a commit takes of a queue, and what it leaves.
+fn split_queue(mut queue: Queue, channel: Option<&str>) -> (Queue, Queue) {
+    if channel.is_none() {
+        return (queue, Queue::default());
+    }
+    let entries = queue.entries.extract_if(.., |entry| entry.kind.channel() == channel).collect();
+    (Queue { entries, ..Queue::default() }, queue)
+}
+
+/// Makes each run of user messages one message. It has all their labels, and their channel if they agree.
+fn join_user_messages(records: Vec<Record>) -> Vec<Record> {
+    let is_user = |record: &Record| record.kind.role() == Some(Role::User);
+    let join = |run: &[Record]| {
+        if run.len() == 1 {
+            return run.to_vec();
+        }
+        let parts = run.iter().flat_map(format::view).flat_map(|message| message.parts).collect();
+        let channel = run[0]
+            .kind
+            .channel()
+            .filter(|&first| run.iter().all(|record| record.kind.channel() == Some(first)));
+        let mut labels: Vec<_> =
+            run.iter().flat_map(|record| record.kind.labels()).cloned().collect();
+        labels.sort();
+        labels.dedup();
+        let kind =
+            EntryKind::Message { role: Role::User, channel: channel.map(str::to_owned), labels };
+        let joined = format::compose(&Message::new(Role::User, parts)).into_iter();
+        joined.map(|record| Record { kind: kind.clone(), ..record }).collect()
+    };
+    records.chunk_by(|a, b| is_user(a) && is_user(b)).flat_map(join).collect()
+}

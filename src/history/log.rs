@@ -1,0 +1,276 @@
+//! `log`: turns, newest first, in an order that draws as a narrow graph.
+//!
+//! Commits have one parent, so history is a forest. It is cut into *paths*, each running from a tip
+//! down to a turn that an earlier path holds. A path is listed whole, just above the turn that it forks
+//! from, so fifty forks from one turn take two columns, not fifty.
+//!
+//! ```text
+//! @  4 main
+//! │ ○  5 retry
+//! │ ○  4
+//! ├─╯
+//! │ ×  4
+//! ├─╯
+//! ○  3
+//! ```
+
+use std::cmp::Reverse;
+
+use crate::object::{CommitId, EntryKind, IdMap, IdSet, Link, LinkKind, Role};
+use crate::repo::{Line, NameIndex, Names, TurnRange};
+use crate::store::{Store, StoredCommit};
+use crate::{Result, View};
+
+/// Subagents of subagents are followed this far.
+const DEEPEST_SUBAGENT: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub struct LogQuery {
+    /// Revisions or ranges. With none, the current branch.
+    pub revisions: Vec<String>,
+    /// Every branch, tag and abandoned tip too.
+    pub all: bool,
+    /// List a subagent's turns under the turn that links to them.
+    pub follow_links: bool,
+    pub limit: Option<usize>,
+    pub filter: Filter,
+}
+
+/// Picks messages, and the turns that hold any.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub role: Option<Role>,
+    pub channel: Option<String>,
+    pub label: Option<String>,
+}
+
+pub struct LogRow<'a> {
+    pub commit: &'a StoredCommit,
+    pub names: Names,
+    /// The graph's column, from 0.
+    pub column: usize,
+    /// What happens to the graph's lines between the previous row and this one.
+    pub edges: &'a [Edge],
+    /// No branch or tag leads to this turn.
+    pub is_abandoned: bool,
+    /// The turn is the last of its path.
+    pub is_tip: bool,
+    /// Set on the latest turn of a subagent that the row above links to.
+    pub link: Option<&'a Link>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Edge {
+    /// The line in this column joins the one to its left.
+    Join(usize),
+    /// A subagent's line leaves the one to the left of this column.
+    Subagent(usize),
+    /// A conversation has ended, and another begins.
+    Gap,
+}
+
+impl Filter {
+    pub fn picks(&self, kind: &EntryKind) -> bool {
+        self.role.is_none_or(|role| kind.role() == Some(role))
+            && self.channel.as_ref().is_none_or(|channel| kind.channel() == Some(channel))
+            && self.label.as_ref().is_none_or(|label| kind.labels().contains(label))
+    }
+
+    fn picks_turn(&self, store: &Store, commit: &StoredCommit) -> Result<bool> {
+        if self.channel.is_none() && self.label.is_none() {
+            return Ok(self.role.is_none_or(|role| commit.summary.roles.contains(&role)));
+        }
+        Ok(store.records(commit)?.iter().any(|record| self.picks(&record.kind)))
+    }
+}
+
+struct Path {
+    tip: CommitId,
+    /// It holds the turns after this number.
+    after: u64,
+    is_abandoned: bool,
+}
+
+impl View<'_> {
+    /// Calls `visit` with each row. Returns the ranges that the query named.
+    pub fn log(
+        &self,
+        query: &LogQuery,
+        mut visit: impl FnMut(&LogRow) -> Result<()>,
+    ) -> Result<Vec<TurnRange>> {
+        let (paths, ranges) = self.log_tips(query)?;
+        let mut walk = Walk {
+            store: self.store(),
+            query,
+            names: self.names(),
+            visit: &mut visit,
+            forks: IdMap::default(),
+            edges: Vec::new(),
+            rows: 0,
+        };
+        for root in walk.cut(paths)? {
+            if walk.rows > 0 && walk.edges.last() != Some(&Edge::Gap) {
+                walk.edges.push(Edge::Gap);
+            }
+            walk.path(&root, 0)?;
+        }
+        Ok(ranges)
+    }
+
+    /// A path from each tip to where it may end: the named first, then the live, then the longest.
+    fn log_tips(&self, query: &LogQuery) -> Result<(Vec<Path>, Vec<TurnRange>)> {
+        let (mut paths, mut ranges) = (Vec::new(), Vec::new());
+        let head = ["HEAD".to_owned()];
+        for revision in if query.revisions.is_empty() { &head[..] } else { &query.revisions } {
+            let range = match self.resolve_span(revision)? {
+                Some(range) => ranges.push_mut(range).clone(),
+                None => TurnRange { base: None, tip: self.resolve(revision)? },
+            };
+            let after = range.numbers().start() - 1;
+            paths.extend(range.tip.map(|tip| Path { tip: tip.id, after, is_abandoned: false }));
+        }
+        if query.all {
+            let named = self.branches()?.into_iter().chain(self.tags()?).map(|named| named.tip);
+            let live =
+                named.chain([self.tip_id(&Line::Detached)?]).flatten().map(|tip| (false, tip));
+            let abandoned =
+                self.abandoned()?.into_iter().filter_map(|named| Some((true, named.tip?)));
+            let mut others = Vec::new();
+            for (is_abandoned, tip) in live.chain(abandoned) {
+                let StoredCommit { summary, facts, .. } = self.store().commit(tip)?;
+                others.push((is_abandoned, Reverse((summary.turn, facts.time)), tip));
+            }
+            others.sort_by_key(|&(is_abandoned, length, _)| (is_abandoned, length));
+            paths.extend(others.into_iter().map(|(is_abandoned, _, tip)| Path {
+                tip,
+                after: 0,
+                is_abandoned,
+            }));
+        }
+        Ok((paths, ranges))
+    }
+}
+
+struct Walk<'a> {
+    store: &'a Store,
+    query: &'a LogQuery,
+    names: NameIndex<'a>,
+    visit: &'a mut dyn FnMut(&LogRow) -> Result<()>,
+    /// The paths that fork from each turn.
+    forks: IdMap<CommitId, Vec<Path>>,
+    edges: Vec<Edge>,
+    rows: usize,
+}
+
+impl Walk<'_> {
+    /// Ends each path where it meets an earlier one. Returns those that meet none.
+    fn cut(&mut self, paths: Vec<Path>) -> Result<Vec<Path>> {
+        if paths.len() == 1 {
+            return Ok(paths);
+        }
+        let (mut roots, mut taken) = (Vec::new(), IdSet::default());
+        for path in paths {
+            let mut turns = self.store.ancestors(Some(self.store.commit(path.tip)?));
+            loop {
+                match turns.next().transpose()?.filter(|commit| commit.number() > path.after) {
+                    Some(commit) if taken.insert(commit.id) => continue,
+                    Some(commit) if commit.id == path.tip => {}
+                    Some(commit) => self
+                        .forks
+                        .entry(commit.id)
+                        .or_default()
+                        .push(Path { after: commit.number(), ..path }),
+                    None => roots.push(path),
+                }
+                break;
+            }
+        }
+        Ok(roots)
+    }
+
+    fn path(&mut self, path: &Path, column: usize) -> Result<()> {
+        let (store, rows_before) = (self.store, self.rows);
+        let tip = store.commit(path.tip)?;
+        let length = tip.number().saturating_sub(path.after) as usize;
+        for commit in store.ancestors(Some(tip)).take(length) {
+            if self.is_full() {
+                break;
+            }
+            let commit = commit?;
+            for fork in self.forks.remove(&commit.id).unwrap_or_default() {
+                // With nothing above it yet, a fork can simply carry this column on.
+                let (rows, is_beside) = (self.rows, self.rows > rows_before);
+                self.path(&fork, column + usize::from(is_beside))?;
+                if is_beside && self.rows > rows {
+                    self.edges.push(Edge::Join(column + 1));
+                }
+            }
+            if self.row(&commit, column, Some(path), None)? {
+                self.subagents(&commit, column + 1, 0)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Lists what each linked subagent has said since an earlier turn last linked to it.
+    fn subagents(&mut self, commit: &StoredCommit, column: usize, depth: usize) -> Result<()> {
+        let is_subagent = |link: &&Link| link.kind == LinkKind::Subagent;
+        let follows = self.query.follow_links && depth < DEEPEST_SUBAGENT;
+        for link in commit.facts.links.iter().filter(|link| follows && is_subagent(link)) {
+            let turns = self.store.turns_after(0, Some(&self.store.commit(link.commit)?))?;
+            let numbers: IdMap<_, _> = turns.iter().map(|turn| (turn.id, turn.number())).collect();
+            let mut shown = 0;
+            for earlier in self.store.ancestors(self.store.parent(commit)?) {
+                let links = earlier?.facts.links;
+                if let Some(&number) =
+                    links.iter().filter(is_subagent).find_map(|link| numbers.get(&link.commit))
+                {
+                    shown = number.min(turns.len() as u64 - 1);
+                    break;
+                }
+            }
+            let mut link = Some(link);
+            self.edges.push(Edge::Subagent(column));
+            for turn in turns[shown as usize..].iter().rev() {
+                if self.row(turn, column, None, link)? {
+                    link = None;
+                    self.subagents(turn, column + 1, depth + 1)?;
+                }
+            }
+            self.edges.pop_if(|_| link.is_some());
+        }
+        Ok(())
+    }
+
+    /// Visits a turn if the query wants it, and says whether it did.
+    fn row(
+        &mut self,
+        commit: &StoredCommit,
+        column: usize,
+        path: Option<&Path>,
+        link: Option<&Link>,
+    ) -> Result<bool> {
+        if self.is_full() || !self.query.filter.picks_turn(self.store, commit)? {
+            return Ok(false);
+        }
+        let names = self.names.at(commit.id)?;
+        let (is_abandoned, is_tip) =
+            path.map_or((false, false), |path| (path.is_abandoned, path.tip == commit.id));
+        (self.visit)(&LogRow {
+            commit,
+            names,
+            column,
+            edges: &self.edges,
+            is_abandoned,
+            is_tip,
+            link,
+        })?;
+        self.edges.clear();
+        self.rows += 1;
+        Ok(true)
+    }
+
+    fn is_full(&self) -> bool {
+        self.query.limit.is_some_and(|limit| self.rows >= limit)
+    }
+}

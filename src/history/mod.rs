@@ -1,0 +1,25 @@
+//! The verbs. Those that write are methods of [`crate::Repo`]; those that only read, of [`crate::View`].
+
+mod artifact;
+mod branch;
+mod checkout;
+mod commit;
+pub mod context;
+mod diff;
+pub mod keyed;
+mod log;
+mod paused;
+mod queue;
+mod reset;
+mod shared_state;
+pub mod state;
+mod status;
+mod tag;
+
+pub use self::checkout::Switched;
+pub use self::commit::{Committed, NewTurn, grown};
+pub use self::diff::{KeyDiff, MessageDiff, TurnMessage};
+pub use self::log::{Edge, Filter, LogQuery, LogRow};
+pub use self::reset::{Moved, ResetMode};
+pub use self::state::{State, StateUpdate};
+pub use self::status::Status;

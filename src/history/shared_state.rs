@@ -1,0 +1,60 @@
+//! State keys that start with `app:` or `user:` belong to all the branches of one app or user.
+//!
+//! Their values live in refs that no reset moves. A commit keeps the values that it saw, as a tree
+//! with one entry for each scope.
+
+use super::{State, keyed, state};
+use crate::object::{Node, TreeId};
+use crate::repo::{KeyChanges, Line, RefName, RefValue, Transaction};
+use crate::store::Store;
+use crate::{Result, View};
+
+const SCOPES: [&str; 2] = ["app:", "user:"];
+
+pub fn is_shared(key: &str) -> bool {
+    SCOPES.iter().any(|scope| key.starts_with(scope))
+}
+
+/// The ref of each scope. The branch `app/user/id` names both; branches named otherwise share one of each.
+pub fn refs(line: &Line) -> [RefName; 2] {
+    let (app, user) = match line.branch().unwrap_or_default().splitn(3, '/').collect::<Vec<_>>()[..]
+    {
+        [app, user, _] => (app, user),
+        _ => ("", ""),
+    };
+    [RefName::new("app-state", app), RefName::new("user-state", &format!("{app}/{user}"))]
+}
+
+/// Sets or removes shared keys, and returns what a turn now sees.
+pub fn update(tx: &mut Transaction, keys: &[(&str, Option<&str>)]) -> Result<Option<TreeId>> {
+    let mut scopes = KeyChanges::new();
+    for (scope, name) in SCOPES.into_iter().zip(refs(tx.line())) {
+        let before = tx.get(&name)?.and_then(|value| value.id());
+        let after = state::update(
+            tx.objects(),
+            before,
+            keys.iter().copied().filter(|(key, _)| key.starts_with(scope)),
+        )?;
+        tx.set(name, after.map(RefValue::to));
+        scopes.extend(after.map(|tree| (scope.into(), Some(Node::Tree(tree)))));
+    }
+    keyed::apply(tx.objects(), None, &scopes)
+}
+
+/// The keys in a commit's record of what it saw.
+pub fn seen(store: &Store, scopes: Option<TreeId>) -> Result<State> {
+    let mut all = State::new();
+    for node in keyed::read(store, scopes)?.entries.into_values() {
+        all.extend(state::read(store, node.id().map(|id| id.cast()))?);
+    }
+    Ok(all)
+}
+
+/// The keys as the current branch has them now.
+pub fn current(view: &View) -> Result<State> {
+    let mut all = State::new();
+    for name in refs(view.line()) {
+        all.extend(state::read(view.store(), view.get(&name)?.and_then(|value| value.id()))?);
+    }
+    Ok(all)
+}

@@ -1,0 +1,28 @@
+//! `status`: where the current branch stands, and what waits on it.
+
+use super::paused::pending_calls;
+use crate::message::Call;
+use crate::repo::{Line, Queue};
+use crate::store::StoredCommit;
+use crate::{Result, View};
+
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub line: Line,
+    pub tip: Option<StoredCommit>,
+    pub queue: Queue,
+    /// The calls that the last turn made and has no results for. With any, the run is paused.
+    pub pending_calls: Vec<Call>,
+}
+
+impl View<'_> {
+    pub fn status(&self) -> Result<Status> {
+        let (line, tip) = (self.line().clone(), self.resolve("HEAD")?);
+        Ok(Status {
+            queue: self.queue(&line)?,
+            pending_calls: pending_calls(self.store(), tip.as_ref())?,
+            line,
+            tip,
+        })
+    }
+}

@@ -1,0 +1,160 @@
+//! A repository: a store, and the refs that name things in it.
+//!
+//! Read through a [`View`]. Write through [`Repo::transact`], the only way that refs move.
+
+mod append;
+pub mod config;
+mod names;
+mod operation;
+mod queue;
+mod refs;
+mod revision;
+mod transaction;
+mod undo;
+mod view;
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+pub use self::append::summarize;
+pub use self::names::{NameIndex, Names};
+pub use self::operation::{FileWrites, Operation, Purpose, RefChange};
+pub use self::queue::{KeyChanges, Queue};
+pub use self::refs::{Line, RefName, RefValue, check_name};
+pub use self::revision::{TurnRange, is_turn_number};
+pub use self::transaction::Transaction;
+pub use self::view::{Named, View};
+use crate::object::Time;
+use crate::store::Store;
+use crate::store::engine::EngineKind;
+use crate::{Context, Error, Result};
+
+/// The name of the store's folder inside a project.
+pub const STORE_FOLDER: &str = ".convo";
+/// The branch that a new repository starts on.
+pub const FIRST_BRANCH: &str = "main";
+
+/// A handle on a repository. It is cheap to clone, and safe to share between threads.
+pub struct Repo {
+    store: Store,
+    folder: Option<PathBuf>,
+    project: Option<PathBuf>,
+    pub settings: Settings,
+}
+
+/// What the caller decides. The library never looks at the environment for any of it.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// Use this as the current branch, and leave HEAD alone.
+    pub branch: Option<String>,
+    /// Refuse to move a branch unless it is at this commit id. `0` is a branch with no turns.
+    pub expect: Option<String>,
+    /// Overrides the `user.name` setting.
+    pub author: Option<String>,
+    /// Stops the clock, for output that can be reproduced.
+    pub time: Option<Time>,
+}
+
+impl Repo {
+    /// Makes a repository in `project`'s `.convo` folder. It tracks no files until it is told to.
+    pub fn create_in(project: &Path, engine: EngineKind, settings: Settings) -> Result<Self> {
+        std::fs::create_dir_all(project).context(project.display())?;
+        let project = project.canonicalize().context(project.display())?;
+        let repo = Self::create(&project.join(STORE_FOLDER), engine, settings)?;
+        Ok(Self { project: Some(project), ..repo })
+    }
+
+    /// Makes a repository with no workspace, in a folder of its own.
+    pub fn create(folder: &Path, engine: EngineKind, settings: Settings) -> Result<Self> {
+        let store = Store::create(folder, engine, |store| {
+            Self::with_store(store.share(), settings.clone()).start()
+        })?;
+        Ok(Self { folder: Some(folder.to_owned()), ..Self::with_store(store, settings) })
+    }
+
+    /// Opens the nearest `.convo` folder at or above `start`, which must be an absolute path.
+    pub fn discover(start: &Path, settings: Settings) -> Result<Self> {
+        for project in start.ancestors() {
+            let folder = project.join(STORE_FOLDER);
+            let Ok(found) = folder.metadata() else { continue };
+            // Otherwise anyone could plant a store in /tmp and collect what others record below it.
+            let user = rustix::process::geteuid();
+            if found.uid() != user.as_raw() && !user.is_root() {
+                let cause = format!("{} belongs to another user", folder.display());
+                return Err(Error::invalid(cause).with_hint("name it with --store if you trust it"));
+            }
+            return Ok(Self {
+                project: Some(project.to_owned()),
+                ..Self::open(&folder, settings)?
+            });
+        }
+        let cause = format!("there is no convo store in {} or above it", start.display());
+        Err(Error::not_found(cause).with_hint("`convo init` makes one"))
+    }
+
+    /// Opens a store, or a project's store, with no workspace.
+    pub fn open(path: &Path, settings: Settings) -> Result<Self> {
+        let inside = path.join(STORE_FOLDER);
+        let folder = if Store::exists_in(&inside) { inside } else { path.to_owned() };
+        let store = Store::open(&folder)?;
+        Ok(Self { folder: Some(folder), ..Self::with_store(store, settings) })
+    }
+
+    /// A repository on any engine. A new one needs [`Self::start`].
+    pub fn with_store(store: Store, settings: Settings) -> Self {
+        Self { store, folder: None, project: None, settings }
+    }
+
+    /// Writes the first operation, which points HEAD at the first branch.
+    pub fn start(&self) -> Result<()> {
+        let branch = self.settings.branch.as_deref().unwrap_or(FIRST_BRANCH);
+        check_name(branch)?;
+        self.on(branch).transact("init", |tx| {
+            tx.set_purpose(Purpose::Init);
+            tx.set_head(branch)
+        })
+    }
+
+    /// The same repository, with `branch` as the current one.
+    #[must_use]
+    pub fn on(&self, branch: &str) -> Self {
+        let mut repo = self.clone();
+        repo.settings.branch = Some(branch.to_owned());
+        repo
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    /// The store's folder, unless it is in a database server.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.as_deref()
+    }
+
+    /// The folder that holds `.convo`, unless the store was opened by its own path.
+    pub fn project(&self) -> Option<&Path> {
+        self.project.as_deref()
+    }
+
+    /// Lets other processes at a store that admits one at a time. Call it before waiting on anything.
+    pub fn release(&self) {
+        self.store.engine().release();
+    }
+
+    pub fn now(&self) -> Time {
+        self.settings.time.unwrap_or_else(Time::now)
+    }
+}
+
+impl Clone for Repo {
+    fn clone(&self) -> Self {
+        let Self { store, folder, project, settings } = self;
+        Self {
+            store: store.share(),
+            folder: folder.clone(),
+            project: project.clone(),
+            settings: settings.clone(),
+        }
+    }
+}

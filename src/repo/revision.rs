@@ -1,0 +1,348 @@
+//! Every way of naming a turn: `7`, `main@7`, `v1`, `a1b2c3d4`, `HEAD~3`, `:/refund`, `4..9` and the rest.
+
+use std::fmt;
+
+use super::{Line, RefName, View};
+use crate::object::{CommitId, IdPrefix, IdSet, LinkKind};
+use crate::store::StoredCommit;
+use crate::{Error, ErrorKind, Result, format};
+
+/// A number with fewer digits than this is always a turn, never an id or a name.
+const ID_DIGITS: usize = 8;
+const LONGEST_REVISION: usize = 4096;
+
+/// A turn, or `None` for turn 0, which is before the first.
+type Turn = Option<StoredCommit>;
+
+/// The turns after `base`, through `tip`.
+#[derive(Clone, Debug)]
+pub struct TurnRange {
+    pub base: Turn,
+    pub tip: Turn,
+}
+
+/// What may follow a name.
+enum Step<'a> {
+    /// `@`
+    Tip,
+    /// `@7`
+    Number(u64),
+    /// `~3`, `^`
+    Back(u64),
+    /// `@{link}`, `@{link:NAME}`
+    Link(Option<&'a str>),
+    /// `@{KEY=VALUE}`
+    Metadata(&'a str, &'a str),
+}
+
+impl View<'_> {
+    /// The turn that `text` names.
+    pub fn resolve(&self, text: &str) -> Result<Turn> {
+        if text.len() > LONGEST_REVISION {
+            return Err(Error::invalid(format!(
+                "a revision may have {LONGEST_REVISION} bytes, not {}",
+                text.len()
+            )));
+        }
+        let (base, steps) = parse(text);
+        // Text to search for may itself end like a step.
+        if let Some(sought) = text.strip_prefix(":/").filter(|_| !steps.is_empty())
+            && let Some(found) = self.search(sought)?
+        {
+            return Ok(Some(found));
+        }
+        let names_a_branch =
+            matches!(steps.first(), Some(Step::Tip | Step::Number(_) | Step::Metadata(..)));
+        let mut turn = match self.get(&RefName::branch(base))? {
+            Some(branch) if names_a_branch => self.store().tip(branch.id())?,
+            _ if matches!(steps.first(), Some(Step::Tip)) && is_turn_number(base) => {
+                return Err(self.unknown_name("branch", base)?);
+            }
+            _ if text.is_empty() => return Err(Error::usage("the revision is empty")),
+            _ => self.resolve_base(base)?,
+        };
+        let label =
+            if matches!(base, "" | "HEAD") { self.line().to_string() } else { base.to_owned() };
+        for step in steps {
+            turn = self.step(turn, &step, &label)?;
+        }
+        Ok(turn)
+    }
+
+    /// Like [`Self::resolve`], for what cannot be done to turn 0.
+    pub fn resolve_commit(&self, text: &str) -> Result<StoredCommit> {
+        self.resolve(text)?.ok_or_else(|| match text {
+            "HEAD" => Error::not_found(format!("{} has no turns yet", self.line()))
+                .with_hint("`convo commit --user TEXT` makes the first"),
+            _ => Error::not_found(format!(
+                "{text} is before the first turn, where there is no commit"
+            )),
+        })
+    }
+
+    /// The range that `text` names, if it has the form `A..B`. A side left out is HEAD.
+    pub fn resolve_span(&self, text: &str) -> Result<Option<TurnRange>> {
+        let Some((from, to)) = split_range(text) else { return Ok(None) };
+        if let Some(sought) = text.strip_prefix(":/")
+            && self.search(sought)?.is_some()
+        {
+            return Ok(None);
+        }
+        let side = |text: &str| self.resolve(if text.is_empty() { "HEAD" } else { text });
+        let (from, tip) = (side(from)?, side(to)?);
+        Ok(Some(TurnRange { base: self.store().fork_point(from.as_ref(), tip.as_ref())?, tip }))
+    }
+
+    /// The range that `text` names, or else the one turn.
+    pub fn resolve_range(&self, text: &str) -> Result<TurnRange> {
+        if let Some(range) = self.resolve_span(text)? {
+            return Ok(range);
+        }
+        let commit = self.resolve_commit(text)?;
+        Ok(TurnRange { base: self.store().parent(&commit)?, tip: Some(commit) })
+    }
+
+    /// The branch that `text` names, if it is no more than a branch's name.
+    pub fn branch_named<'t>(&self, text: &'t str) -> Result<Option<&'t str>> {
+        let name = text.strip_suffix('@').or((!is_turn_number(text)).then_some(text));
+        Ok(match name {
+            Some(name) if self.has_branch(name)? => Some(name),
+            _ => None,
+        })
+    }
+
+    /// The error for a name that is not there, with the nearest that is.
+    pub fn unknown_name(&self, what: &str, name: &str) -> Result<Error> {
+        let known = self.branches()?.into_iter().chain(self.tags()?);
+        let scored = known.map(|known| (strsim::jaro_winkler(name, &known.name), known.name));
+        let nearest = scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0));
+        let hint = nearest.map_or("`convo branch` lists the branches".to_owned(), |(_, near)| {
+            format!("did you mean {near}?")
+        });
+        Ok(Error::not_found(format!("there is no {what} {name:?}")).with_hint(hint))
+    }
+
+    fn resolve_base(&self, text: &str) -> Result<Turn> {
+        if matches!(text, "" | "HEAD") {
+            self.check_line()?;
+            return self.tip();
+        }
+        if let Some(sought) = text.strip_prefix(":/") {
+            let missing =
+                || Error::not_found(format!("no turn of {} has the text {sought:?}", self.line()));
+            return self.search(sought)?.map(Some).ok_or_else(missing);
+        }
+        if let Some(number) = text.parse().ok().filter(|_| is_turn_number(text)) {
+            return match self.step(
+                self.resolve_base("HEAD")?,
+                &Step::Number(number),
+                &self.line().to_string(),
+            ) {
+                Err(error) if self.has_branch(text)? => {
+                    Err(error.with_hint(format!("the branch is `{text}@`")))
+                }
+                turn => turn,
+            };
+        }
+        self.prefetch([RefName::branch(text), RefName::tag(text)])?;
+        if let Some(named) = self.get(&RefName::branch(text))?.or(self.get(&RefName::tag(text))?) {
+            return self.store().tip(named.id());
+        }
+        let found = match (IdPrefix::of_commit(text), IdPrefix::of_change(text)) {
+            (Some(digits), _) => self.store().commits_with_prefix(&digits)?,
+            (_, Some(letters)) => self.commits_of_change(&letters)?,
+            _ => Vec::new(),
+        };
+        match found[..] {
+            [id] => self.store().tip(Some(id)),
+            [] if self.line().branch() == Some(text) => self.resolve_base("HEAD"),
+            [] if text.contains("..") => {
+                Err(Error::usage(format!("{text} is a range, but one turn is needed here")))
+            }
+            [] => Err(self.unknown_name("branch, tag or commit", text)?),
+            _ => {
+                let ids: Vec<_> = found.iter().map(|id| format!("{id:.12}")).collect();
+                Err(Error::invalid(format!("{text} could be any of {}", ids.join(", ")))
+                    .with_hint("name one of these ids"))
+            }
+        }
+    }
+
+    fn step(&self, turn: Turn, step: &Step, label: &str) -> Result<Turn> {
+        let turns = turn.as_ref().map_or(0, StoredCommit::number);
+        let only = || format!("{label} has {turns} turn{}", if turns == 1 { "" } else { "s" });
+        let missing =
+            |cause: String| Error::not_found(cause).with_hint("`convo log` lists the turns");
+        match *step {
+            Step::Tip => Ok(turn),
+            Step::Number(number) if number > turns => {
+                Err(missing(format!("there is no turn {number}: {}", only())))
+            }
+            Step::Number(number) => self.store().turn_number(turn.as_ref(), number),
+            Step::Back(count) if count > turns => {
+                Err(missing(format!("cannot go back {count} turns: {}", only())))
+            }
+            Step::Back(count) => self.store().turn_number(turn.as_ref(), turns - count),
+            Step::Link(name) => {
+                let linked = self.latest(turn, |commit| {
+                    let mut links =
+                        commit.facts.links.iter().filter(|link| link.kind == LinkKind::Subagent);
+                    Ok(links
+                        .rfind(|link| name.is_none() || link.name.as_deref() == name)
+                        .map(|link| link.commit))
+                })?;
+                let linked = linked.ok_or_else(|| {
+                    missing(format!("no turn up to {label} links to such a subagent"))
+                })?;
+                self.store().tip(Some(linked))
+            }
+            Step::Metadata(key, value) => {
+                let quoted = serde_json::to_string(value)?;
+                let found = self.latest(turn, |commit| {
+                    Ok(commit
+                        .facts
+                        .metadata
+                        .get(key)
+                        .is_some_and(|json| json == value || *json == quoted)
+                        .then_some(commit))
+                })?;
+                found
+                    .map(Some)
+                    .ok_or_else(|| missing(format!("no turn of {label} has {key}={value}")))
+            }
+        }
+    }
+
+    /// The first thing that `pick` finds, going back from `tip`.
+    fn latest<T>(
+        &self,
+        tip: Turn,
+        pick: impl Fn(StoredCommit) -> Result<Option<T>>,
+    ) -> Result<Option<T>> {
+        self.store()
+            .ancestors(tip)
+            .find_map(|commit| commit.and_then(&pick).transpose())
+            .transpose()
+    }
+
+    fn search(&self, sought: &str) -> Result<Turn> {
+        self.latest(self.tip()?, |commit| {
+            let records = self.store().records(&commit)?;
+            let is_said = records
+                .iter()
+                .flat_map(format::view)
+                .any(|message| message.plain_text().contains(sought));
+            Ok((is_said || commit.facts.description.contains(sought)).then_some(commit))
+        })
+    }
+
+    /// A change's commit on the current branch; or else its commits on other branches and tags; or
+    /// else on abandoned paths; or else its first commit.
+    fn commits_of_change(&self, letters: &IdPrefix) -> Result<Vec<CommitId>> {
+        let mut seen = IdSet::default();
+        let mut search = |tips: Vec<Option<CommitId>>| -> Result<Vec<CommitId>> {
+            let mut found = Vec::new();
+            for tip in tips {
+                for commit in self.store().ancestors(self.store().tip(tip)?) {
+                    let commit = commit?;
+                    let is_new = seen.insert(commit.id);
+                    if !is_new || letters.matches(commit.change().0) {
+                        found.extend(is_new.then_some(commit.id));
+                        break;
+                    }
+                }
+            }
+            Ok(found)
+        };
+        let mut found = search(vec![self.tip_id(self.line())?])?;
+        if found.is_empty() {
+            let named = self.branches()?.into_iter().chain(self.tags()?).map(|named| named.tip);
+            found = search(named.chain([self.tip_id(&Line::Detached)?]).collect())?;
+        }
+        if found.is_empty() {
+            found = search(self.abandoned()?.into_iter().map(|named| named.tip).collect())?;
+        }
+        if found.is_empty() { self.store().commits_with_prefix(letters) } else { Ok(found) }
+    }
+}
+
+impl TurnRange {
+    /// The numbers of the turns.
+    pub fn numbers(&self) -> std::ops::RangeInclusive<u64> {
+        self.base.as_ref().map_or(0, StoredCommit::number) + 1
+            ..=self.tip.as_ref().map_or(0, StoredCommit::number)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.numbers().is_empty()
+    }
+
+    /// The turns, oldest first.
+    pub fn turns(&self, view: &View) -> Result<Vec<StoredCommit>> {
+        view.store().turns_after(self.numbers().start() - 1, self.tip.as_ref())
+    }
+
+    /// Fails if the range has no turns, as `9..4` has none.
+    pub fn non_empty(self, text: &str) -> Result<Self> {
+        if self.is_empty() {
+            let error = Error::new(ErrorKind::Invalid, format!("{text} covers no turns"));
+            return Err(error.with_hint("`4..9` means after turn 4, through turn 9"));
+        }
+        Ok(self)
+    }
+}
+
+/// `turns 5 to 9`
+impl fmt::Display for TurnRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.numbers().into_inner() {
+            (first, last) if first > last => f.write_str("no turns"),
+            (first, last) if first == last => write!(f, "turn {first}"),
+            (first, last) => write!(f, "turns {first} to {last}"),
+        }
+    }
+}
+
+pub fn is_turn_number(text: &str) -> bool {
+    (1..ID_DIGITS).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// The two sides of the first `..` that is not inside `@{…}`.
+fn split_range(text: &str) -> Option<(&str, &str)> {
+    let is_outside =
+        |at: usize| text[..at].rsplit_once("@{").is_none_or(|(_, inside)| inside.contains('}'));
+    let (at, _) = text.match_indices("..").find(|&(at, _)| is_outside(at))?;
+    Some((&text[..at], &text[at + 2..]))
+}
+
+/// Takes steps off the end of `text`, which leaves a name, since no name ends like a step.
+fn parse(mut text: &str) -> (&str, Vec<Step<'_>>) {
+    let mut steps = Vec::new();
+    while let Some((rest, step)) = last_step(text) {
+        steps.push(step);
+        text = rest;
+    }
+    steps.reverse();
+    (text, steps)
+}
+
+fn last_step(text: &str) -> Option<(&str, Step<'_>)> {
+    if let Some((rest, inside)) = text.strip_suffix('}').and_then(|text| text.rsplit_once("@{")) {
+        let step = match (inside.strip_prefix("link:"), inside.split_once('=')) {
+            _ if inside == "link" => Step::Link(None),
+            (Some(name), _) => Step::Link(Some(name)),
+            (None, pair) => pair.map(|(key, value)| Step::Metadata(key, value))?,
+        };
+        return Some((rest, step));
+    }
+    let marked = text.trim_end_matches(|c: char| c.is_ascii_digit());
+    let digits = &text[marked.len()..];
+    let number = (!digits.is_empty()).then(|| digits.parse().unwrap_or(u64::MAX));
+    let (at, mark) = marked.char_indices().next_back()?;
+    let step = match (mark, number) {
+        ('~', count) | ('^', count @ (None | Some(0 | 1))) => Step::Back(count.unwrap_or(1)),
+        ('@', number) => number.map_or(Step::Tip, Step::Number),
+        _ => return None,
+    };
+    Some((&marked[..at], step))
+}

@@ -1,0 +1,192 @@
+//! Reads refs. A view reads each ref once, so it never sees one change.
+
+use std::cell::RefCell;
+
+use super::config::Config;
+use super::refs::RefRow;
+use super::{Line, RefName, RefValue, Repo, check_name};
+use crate::Result;
+use crate::object::{CommitId, IdMap};
+use crate::store::engine::Range;
+use crate::store::{Epoch, Store, StoredCommit, Writer};
+
+pub struct View<'repo> {
+    repo: &'repo Repo,
+    pub(super) objects: Writer,
+    line: Line,
+    /// Each ref as it was first read. A transaction expects them all to stay so.
+    pub(super) rows: RefCell<IdMap<RefName, RefRow>>,
+    /// What a transaction has set. Empty otherwise.
+    pub(super) changes: IdMap<RefName, Option<RefValue>>,
+}
+
+/// A branch, a tag or an abandoned tip.
+#[derive(Clone, Debug)]
+pub struct Named {
+    pub name: String,
+    pub tip: Option<CommitId>,
+    /// A tag's message, or the branch that left an abandoned tip.
+    pub note: String,
+}
+
+impl Repo {
+    pub fn view(&self) -> Result<View<'_>> {
+        let named = self.settings.branch.clone().map(Line::Branch);
+        named.as_ref().and_then(Line::branch).map(check_name).transpose()?;
+        let mut names = vec![RefName::config()];
+        match &named {
+            Some(line) => names.extend([line.tip_ref(), line.queue_ref()]),
+            None => names.push(RefName::head()),
+        }
+        let keys: Vec<_> = names.iter().map(RefName::key).chain([Epoch::key()]).collect();
+        let mut values = self.store.engine().get_many(&keys)?;
+        let epoch = Epoch(values.pop().flatten());
+        let rows = names
+            .into_iter()
+            .zip(values)
+            .map(|(name, value)| Ok((name.clone(), RefRow::decode(&name, value)?)));
+        let rows: IdMap<_, _> = rows.collect::<Result<_>>()?;
+        let line = named.unwrap_or_else(|| line_of(rows[&RefName::head()].value.as_ref()));
+        let objects = self.store.writer(epoch, line.branch().unwrap_or_default());
+        Ok(View { repo: self, objects, line, rows: RefCell::new(rows), changes: IdMap::default() })
+    }
+}
+
+/// Where a value of HEAD points.
+pub(super) fn line_of(head: Option<&RefValue>) -> Line {
+    head.filter(|head| !head.data.is_empty())
+        .map_or(Line::Detached, |head| Line::Branch(head.text()))
+}
+
+impl<'repo> View<'repo> {
+    pub fn repo(&self) -> &'repo Repo {
+        self.repo
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.objects
+    }
+
+    /// The current branch: the one in the settings, or else HEAD's when the view was made.
+    pub fn line(&self) -> &Line {
+        &self.line
+    }
+
+    /// The current branch's last turn.
+    pub fn tip(&self) -> Result<Option<StoredCommit>> {
+        self.tip_of(&self.line)
+    }
+
+    /// A branch that does not exist has no turns.
+    pub fn tip_of(&self, line: &Line) -> Result<Option<StoredCommit>> {
+        self.store().tip(self.tip_id(line)?)
+    }
+
+    pub fn tip_id(&self, line: &Line) -> Result<Option<CommitId>> {
+        Ok(self.get(&line.tip_ref())?.and_then(|value| value.id()))
+    }
+
+    /// Where HEAD points, whatever the settings say.
+    pub fn head(&self) -> Result<Line> {
+        Ok(line_of(self.get(&RefName::head())?.as_ref()))
+    }
+
+    pub fn has_branch(&self, name: &str) -> Result<bool> {
+        Ok(self.get(&RefName::branch(name))?.is_some())
+    }
+
+    /// Fails, with the nearest name, unless the current branch exists or is the one that HEAD awaits.
+    pub fn check_line(&self) -> Result<()> {
+        match self.line.branch() {
+            Some(name)
+                if !self.has_branch(name)? && self.get(&self.line.queue_ref())?.is_none() =>
+            {
+                if self.head()? == self.line {
+                    Ok(())
+                } else {
+                    Err(self.unknown_name("branch", name)?)
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        Config::decode(self.get(&RefName::config())?.as_ref())
+    }
+
+    pub fn author(&self) -> Result<Option<String>> {
+        Ok(self.repo.settings.author.clone().or(self.config()?.user_name()))
+    }
+
+    pub fn get(&self, name: &RefName) -> Result<Option<RefValue>> {
+        match self.changes.get(name) {
+            Some(value) => Ok(value.clone()),
+            None => Ok(self.row(name)?.value),
+        }
+    }
+
+    /// Reads these refs in one call to the engine, so that [`Self::get`] need not.
+    pub fn prefetch(&self, names: impl IntoIterator<Item = RefName>) -> Result<()> {
+        let mut rows = self.rows.borrow_mut();
+        let unread: Vec<_> = names.into_iter().filter(|name| !rows.contains_key(name)).collect();
+        if !unread.is_empty() {
+            let values = self
+                .store()
+                .engine()
+                .get_many(&unread.iter().map(RefName::key).collect::<Vec<_>>())?;
+            for (name, value) in unread.into_iter().zip(values) {
+                let row = RefRow::decode(&name, value)?;
+                rows.insert(name, row);
+            }
+        }
+        Ok(())
+    }
+
+    /// The stored refs of a namespace whose names start with `prefix`, in order. A transaction's own
+    /// changes are not among them, and it does not notice when they move.
+    pub fn list(&self, namespace: &str, prefix: &str) -> Result<Vec<(RefName, RefValue)>> {
+        self.list_from(&RefName::new(namespace, prefix))
+    }
+
+    /// Every stored ref.
+    pub fn all_refs(&self) -> Result<Vec<(RefName, RefValue)>> {
+        self.list_from(&RefName::all())
+    }
+
+    pub fn branches(&self) -> Result<Vec<Named>> {
+        self.named(RefName::BRANCH)
+    }
+
+    pub fn tags(&self) -> Result<Vec<Named>> {
+        self.named(RefName::TAG)
+    }
+
+    /// The tips that resets and deletions left behind. A branch may have come to hold some of them since.
+    pub fn abandoned(&self) -> Result<Vec<Named>> {
+        self.named(RefName::ABANDONED)
+    }
+
+    pub(super) fn row(&self, name: &RefName) -> Result<RefRow> {
+        self.prefetch([name.clone()])?;
+        Ok(self.rows.borrow()[name].clone())
+    }
+
+    fn list_from(&self, prefix: &RefName) -> Result<Vec<(RefName, RefValue)>> {
+        let mut refs = Vec::new();
+        for (key, stored) in self.store().engine().rows(Range::prefix(&prefix.key()))? {
+            let name = RefName::from_key(&key);
+            refs.extend(RefRow::decode(&name, Some(stored))?.value.map(|value| (name, value)));
+        }
+        Ok(refs)
+    }
+
+    fn named(&self, namespace: &str) -> Result<Vec<Named>> {
+        let named = |(name, value): (RefName, RefValue)| Named {
+            name: name.name().to_owned(),
+            tip: value.id(),
+            note: value.text(),
+        };
+        Ok(self.list(namespace, "")?.into_iter().map(named).collect())
+    }
+}
