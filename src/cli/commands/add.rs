@@ -1,0 +1,31 @@
+use convo::{Error, Result};
+use serde_json::json;
+
+use crate::cli::input::Messages;
+use crate::cli::render::count;
+use crate::cli::shell::Shell;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Put the messages on this channel, which `commit --channel` can take alone
+    #[arg(long)]
+    channel: Option<String>,
+
+    /// Label the messages
+    #[arg(long = "label", value_name = "LABEL")]
+    labels: Vec<String>,
+
+    #[command(flatten)]
+    messages: Messages,
+}
+
+pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
+    let records = args.messages.read()?.records;
+    if records.is_empty() {
+        return Err(Error::usage("there is nothing to add")
+            .with_hint("give a message, as in `convo add --user TEXT`"));
+    }
+    let queued = shell.repo()?.add(&records, args.channel.as_deref(), &args.labels)?;
+    let text = format!("Queued {}; the queue has {queued}", count(records.len(), "message"));
+    shell.result(&json!({"added": records.len(), "queued": queued}), text)
+}

@@ -1,0 +1,113 @@
+//! One file a command, with its arguments and one function. They are listed here as `--help` lists them.
+
+mod add;
+mod branch;
+mod checkout;
+mod commit;
+mod completions;
+mod config;
+mod diff;
+mod init;
+mod log;
+mod man;
+mod op;
+mod queue;
+mod redo;
+mod reset;
+mod rev_parse;
+mod show;
+mod state;
+mod status;
+mod tag;
+mod undo;
+
+use convo::Result;
+
+use super::shell::Shell;
+
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub enum Command {
+    // Record
+    /// Make a store in this folder
+    Init(init::Args),
+    /// Queue messages for the next commit
+    Add(add::Args),
+    /// Make a turn of the queue and new messages
+    Commit(Box<commit::Args>),
+    /// List or edit the queued messages
+    Queue(queue::Args),
+    /// Show the branch, its queue, unanswered calls and changed files
+    Status(status::Args),
+
+    // Look
+    /// List turns, newest first
+    Log(log::Args),
+    /// Show one turn in full
+    Show(show::Args),
+    /// Compare two conversations
+    Diff(diff::Args),
+    /// Print the state at a turn, as JSON
+    State(state::Args),
+    /// Print the full commit id of each revision
+    RevParse(rev_parse::Args),
+
+    // Move
+    /// List, make, rename or delete branches
+    Branch(branch::Args),
+    /// List, make or delete tags
+    Tag(tag::Args),
+    /// Switch to a branch or a turn
+    #[command(visible_alias = "switch")]
+    Checkout(checkout::Args),
+    /// Move the current branch to another turn
+    Reset(reset::Args),
+    /// Take back the latest operation on this branch
+    Undo(undo::Args),
+    /// Take back the latest undo
+    Redo(redo::Args),
+    /// Read the operation log, or go back in it
+    Op(op::Args),
+
+    // Rewrite
+
+    // Agents and apps
+
+    // Upkeep
+    /// Read or change the store's settings
+    Config(config::Args),
+    /// Print a shell's completion script
+    Completions(completions::Args),
+    /// Write the manual pages into a folder
+    Man(man::Args),
+}
+
+impl Command {
+    pub fn run(self, shell: &mut Shell) -> Result<()> {
+        match self {
+            Self::Init(args) => init::run(args, shell),
+            Self::Add(args) => add::run(args, shell),
+            Self::Commit(args) => commit::run(*args, shell),
+            Self::Queue(args) => queue::run(args, shell),
+            Self::Status(args) => status::run(args, shell),
+
+            Self::Log(args) => log::run(args, shell),
+            Self::Show(args) => show::run(args, shell),
+            Self::Diff(args) => diff::run(args, shell),
+            Self::State(args) => state::run(args, shell),
+            Self::RevParse(args) => rev_parse::run(args, shell),
+
+            Self::Branch(args) => branch::run(args, shell),
+            Self::Tag(args) => tag::run(args, shell),
+            Self::Checkout(args) => checkout::run(args, shell),
+            Self::Reset(args) => reset::run(args, shell),
+            Self::Undo(args) => undo::run(args, shell),
+            Self::Redo(args) => redo::run(args, shell),
+            Self::Op(args) => op::run(args, shell),
+
+            Self::Config(args) => config::run(args, shell),
+            Self::Completions(args) => completions::run(args, shell),
+            Self::Man(args) => man::run(args, shell),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+use convo::object::Record;
+use convo::{Result, format, message};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::cli::render::message::{RecordJson, label};
+use crate::cli::render::{Safe, count};
+use crate::cli::shell::Shell;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the queued messages (the default)
+    List,
+    /// Remove one message
+    Drop {
+        /// Its number in the list
+        #[arg(value_name = "N")]
+        position: usize,
+    },
+    /// Remove everything
+    Clear,
+}
+
+#[derive(Serialize)]
+struct QueuedJson<'a> {
+    position: usize,
+    #[serde(flatten)]
+    entry: RecordJson<'a>,
+}
+
+pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
+    let repo = shell.repo()?;
+    match args.action.unwrap_or(Action::List) {
+        Action::List => {
+            let view = repo.view()?;
+            let records = view.queue(view.line())?.records(view.store())?;
+            (1..)
+                .zip(&records)
+                .try_for_each(|(position, record)| write_entry(shell, "", position, record))
+        }
+        Action::Drop { position } => {
+            write_entry(shell, "Dropped ", position, &repo.drop_queued(position)?)
+        }
+        Action::Clear => {
+            let dropped = repo.clear_queue()?;
+            shell.result(
+                &json!({"dropped": dropped}),
+                format_args!("Dropped {}", count(dropped, "message")),
+            )
+        }
+    }
+}
+
+pub fn write_entry(shell: &mut Shell, lead: &str, position: usize, record: &Record) -> Result<()> {
+    let text = format!("{}: {}", label(&record.kind), message::preview(&format::view(record)));
+    let json = QueuedJson { position, entry: RecordJson::new(record) };
+    shell.result(&json, format_args!("{lead}{position} {}", Safe::line(&text)))
+}

@@ -1,0 +1,99 @@
+use convo::object::{EntryKind, LinkKind};
+use convo::store::StoredCommit;
+use convo::{Result, View};
+use serde::Serialize;
+
+use crate::cli::output::Output;
+use crate::cli::render::commit::{CommitJson, Current, brief, heading};
+use crate::cli::render::message::{RecordJson, write_indented, write_record};
+use crate::cli::render::{Safe, count, diff, style};
+use crate::cli::shell::Shell;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The turns to show
+    #[arg(value_name = "REV|RANGE", default_value = "HEAD")]
+    revisions: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct ShowJson<'a> {
+    #[serde(flatten)]
+    commit: CommitJson<'a>,
+    messages: Vec<RecordJson<'a>>,
+    artifacts: Vec<String>,
+}
+
+pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
+    let repo = shell.repo()?;
+    let view = repo.view()?;
+    shell.out.page();
+    let mut commits = Vec::new();
+    for revision in &args.revisions {
+        commits.extend(shell.turns(&view, revision)?);
+    }
+    for (position, commit) in commits.iter().enumerate() {
+        if shell.wants_json() {
+            let (names, records) = (view.names().at(commit.id)?, view.store().records(commit)?);
+            let (messages, artifacts) =
+                (records.iter().map(RecordJson::new).collect(), view.artifact_names(Some(commit))?);
+            shell.out.json(&ShowJson {
+                commit: CommitJson::new(commit, &names),
+                messages,
+                artifacts,
+            })?;
+        } else {
+            write!(shell.out, "{}", if position > 0 { "\n" } else { "" })?;
+            write(&mut shell.out, &view, commit)?;
+        }
+    }
+    Ok(())
+}
+
+fn write(out: &mut Output, view: &View, commit: &StoredCommit) -> Result<()> {
+    let (palette, names) = (out.palette, view.names().at(commit.id)?);
+    writeln!(
+        out,
+        "{}",
+        heading(palette, commit, Current::of(view)?.decoration(palette, commit.id, &names))
+    )?;
+    write_indented(out, "    ", style::HEADING, &commit.facts.description)?;
+    for (key, json) in &commit.facts.metadata {
+        writeln!(out, "{}", palette.paint(style::QUIET, Safe::line(&format!("{key}: {json}"))))?;
+    }
+    for link in &commit.facts.links {
+        let kind = match link.kind {
+            LinkKind::Subagent => "subagent",
+            LinkKind::Merged => "merged",
+            LinkKind::ForkedFrom => "forked from",
+        };
+        write!(
+            out,
+            "{kind} {}",
+            link.name.as_ref().map(|name| format!("{} at ", Safe::line(name))).unwrap_or_default()
+        )?;
+        // A fork's origin is weak, so it may not be in this store.
+        match view.store().commit(link.commit) {
+            Ok(linked) => writeln!(out, "{}", brief(palette, Some(&linked)))?,
+            Err(_) => writeln!(out, "{}", link.commit.short())?,
+        }
+    }
+    let records = view.store().records(commit)?;
+    records.iter().try_for_each(|record| write_record(out, record))?;
+    let notes = records.iter().filter(|record| record.kind == EntryKind::Note).count();
+    if notes > 0 {
+        let text = format!("{} that no model saw; --json has them", count(notes, "note"));
+        writeln!(out, "\n{}", palette.paint(style::QUIET, text))?;
+    }
+
+    let parent = view.store().parent(commit)?;
+    let (state, artifacts) = (
+        view.diff_state(parent.as_ref(), Some(commit))?,
+        view.diff_artifacts(parent.as_ref(), Some(commit))?,
+    );
+    if !state.is_empty() || !artifacts.is_empty() {
+        writeln!(out)?;
+    }
+    state.iter().try_for_each(|change| diff::write_state(out, change))?;
+    artifacts.iter().try_for_each(|change| diff::write_artifact(out, change))
+}

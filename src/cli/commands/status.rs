@@ -1,0 +1,81 @@
+use convo::history::Status;
+use convo::{Result, View};
+use serde_json::{Value, json};
+
+use super::queue;
+use crate::cli::render::commit::brief;
+use crate::cli::render::{self, Safe, count, message, style};
+use crate::cli::shell::Shell;
+
+/// A longer queue is cut short here; `convo queue` lists it all.
+const QUEUE_LINES: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(Args {}: Args, shell: &mut Shell) -> Result<()> {
+    let repo = shell.repo()?;
+    let view = repo.view()?;
+    let status = view.status()?;
+    if shell.wants_json() {
+        shell.out.json(&to_json(&status))
+    } else {
+        write(shell, &view, &status)
+    }
+}
+
+fn to_json(status: &Status) -> Value {
+    let tip = status.tip.as_ref();
+    let calls = status
+        .pending_calls
+        .iter()
+        .map(|call| json!({"id": call.id, "name": call.name, "arguments": call.arguments}));
+    json!({
+        "branch": status.line.branch(),
+        "id": tip.map(|commit| commit.id),
+        "turn": tip.map_or(0, |commit| commit.number()),
+        "tokens": tip.map(|commit| commit.summary.tokens).unwrap_or_default(),
+        "queued": status.queue.entries.len(),
+        "pending_calls": calls.collect::<Value>(),
+    })
+}
+
+fn write(
+    shell: &mut Shell,
+    view: &View,
+    Status { line, tip, queue, pending_calls, .. }: &Status,
+) -> Result<()> {
+    let palette = shell.out.palette;
+    let name = palette.paint(style::NAME, line);
+    match tip {
+        Some(commit) => {
+            writeln!(shell.out, "On {name}, at {}", brief(palette, Some(commit)))?;
+            writeln!(shell.out, "Context: {}", render::tokens(commit.summary.tokens))?;
+        }
+        None => writeln!(shell.out, "On {name}, with no turns yet")?,
+    }
+    if !pending_calls.is_empty() {
+        writeln!(
+            shell.out,
+            "\nPaused on {} (`convo commit --tool-result ID=TEXT` answers):",
+            count(pending_calls.len(), "call")
+        )?;
+    }
+    for call in pending_calls {
+        let text = format!("{} {}({})", call.id, call.name, message::arguments(&call.arguments));
+        writeln!(shell.out, "    {}", Safe::line(&text))?;
+    }
+    if !queue.is_empty() {
+        writeln!(shell.out, "\nQueued for the next commit:")?;
+    }
+    for (position, entry) in (1..=QUEUE_LINES).zip(&queue.entries) {
+        queue::write_entry(shell, "    ", position, &view.store().record(entry.clone())?)?;
+    }
+    let others = [
+        (queue.entries.len().saturating_sub(QUEUE_LINES), "more message"),
+        (queue.state.len(), "state change"),
+        (queue.artifacts.len(), "artifact change"),
+    ];
+    let mut others = others.into_iter().filter(|(number, _)| *number > 0);
+    others.try_for_each(|(number, noun)| writeln!(shell.out, "    and {}", count(number, noun)))
+}

@@ -1,0 +1,59 @@
+//! The command line: parses arguments, calls the library's verbs, and prints what they return.
+
+mod commands;
+mod complete;
+mod input;
+mod output;
+mod render;
+mod shell;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use convo::ErrorKind;
+
+use self::commands::Command;
+use self::shell::{GlobalArgs, Shell};
+
+const AFTER_HELP: &str = "\
+Naming a turn:
+  7, main@7              Turn 7 of the current or the named branch; 0 is before the first
+  HEAD, main, v1, 42@    HEAD, a branch or a tag; NAME@ is always a branch
+  a1b2c3d4, kxqpmzvy     8 or more characters of a commit id or a change id
+  REV~3, REV^            Ancestors
+  :/text, REV@{KEY=V}    The latest turn with this text, or this metadata
+  REV@{link}             The subagent's conversation as that turn left it
+  4..9                   After turn 4, through turn 9
+
+Exit codes: 0 done, 1 failed, 2 wrong usage, 3 conflict (nothing changed)";
+
+/// Git for conversations with language models and agents
+#[derive(Parser)]
+#[command(name = "convo", version, after_help = AFTER_HELP, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+
+    #[command(flatten)]
+    global: GlobalArgs,
+}
+
+pub fn main() -> ExitCode {
+    complete::answer_shell();
+    let Cli { command, global } = Cli::parse();
+    let mut shell = Shell::new(global);
+    let outcome = shell.enter_directory().and_then(|()| command.run(&mut shell));
+    let printed = shell.out.finish();
+    match outcome.and(printed) {
+        Ok(()) => shell.exit_code,
+        Err(_) if shell.out.is_closed() => ExitCode::SUCCESS,
+        Err(error) => {
+            shell.report(&error);
+            ExitCode::from(match error.kind() {
+                ErrorKind::Usage => 2,
+                ErrorKind::Conflict => 3,
+                _ => 1,
+            })
+        }
+    }
+}

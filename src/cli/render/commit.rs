@@ -1,0 +1,192 @@
+//! A commit on one line, as a heading, and as JSON.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use convo::object::{ChangeId, CommitId, Link, Role, Time};
+use convo::repo::{Line, Names};
+use convo::store::{StoredCommit, Tokens};
+use convo::{Repo, Result, View};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+use super::{Safe, local_time, style};
+use crate::cli::output::Palette;
+use crate::cli::shell::Shell;
+
+#[derive(Serialize)]
+pub struct CommitJson<'a> {
+    id: CommitId,
+    change: ChangeId,
+    turn: u64,
+    parent: Option<CommitId>,
+    time: Option<Time>,
+    author: Option<&'a str>,
+    description: &'a str,
+    roles: &'a [Role],
+    preview: &'a str,
+    tokens: Tokens,
+    #[serde(flatten)]
+    names: &'a Names,
+    links: &'a [Link],
+    metadata: BTreeMap<&'a str, &'a RawValue>,
+}
+
+impl<'a> CommitJson<'a> {
+    pub fn new(commit: &'a StoredCommit, names: &'a Names) -> Self {
+        let StoredCommit { id, parent, facts, summary, .. } = commit;
+        let metadata = facts
+            .metadata
+            .iter()
+            .map(|(key, json)| (&**key, serde_json::from_str(json).unwrap_or(RawValue::NULL)));
+        Self {
+            id: *id,
+            change: commit.change(),
+            turn: summary.turn,
+            parent: *parent,
+            time: facts.time,
+            author: facts.author.as_deref(),
+            description: &facts.description,
+            roles: &summary.roles,
+            preview: &summary.preview,
+            tokens: summary.tokens,
+            names,
+            links: &facts.links,
+            metadata: metadata.collect(),
+        }
+    }
+}
+
+/// Where the current branch is, for marking it among a commit's names.
+pub struct Current {
+    pub line: Line,
+    pub tip: Option<CommitId>,
+}
+
+impl Current {
+    pub fn of(view: &View) -> Result<Self> {
+        Ok(Self { line: view.line().clone(), tip: view.tip_id(view.line())? })
+    }
+
+    /// ` (HEAD -> main, retry, tag: v1)`, or nothing.
+    pub fn decoration(&self, palette: Palette, commit: CommitId, names: &Names) -> impl Display {
+        let mut labels = Vec::new();
+        if self.tip == Some(commit) {
+            labels.push(
+                self.line.branch().map_or("HEAD".to_owned(), |name| format!("HEAD -> {name}")),
+            );
+        }
+        labels.extend(
+            names.branches.iter().filter(|name| Some(name.as_str()) != self.line.branch()).cloned(),
+        );
+        labels.extend(names.tags.iter().map(|name| format!("tag: {name}")));
+        fmt::from_fn(move |f| match &labels[..] {
+            [] => Ok(()),
+            _ => write!(f, " ({})", palette.paint(style::NAME, Safe::line(&labels.join(", ")))),
+        })
+    }
+}
+
+/// `user: Book me a flight`: who speaks, and the description or else the first words.
+pub fn gist(palette: Palette, commit: &StoredCommit) -> impl Display {
+    said(
+        palette,
+        commit,
+        commit.facts.description.lines().next().unwrap_or(&commit.summary.preview),
+    )
+}
+
+pub fn said(palette: Palette, commit: &StoredCommit, text: &str) -> impl Display {
+    let roles = &commit.summary.roles;
+    fmt::from_fn(move |f| {
+        match roles.iter().find(|&&role| role != Role::System).or(roles.first()) {
+            Some(&role) => {
+                write!(f, "{}: {}", palette.paint(style::role(role), role), Safe::line(text))
+            }
+            None if text.is_empty() => palette.paint(style::QUIET, "(no messages)").fmt(f),
+            None => Safe::line(text).fmt(f),
+        }
+    })
+}
+
+/// `turn 3 (a1b2c3d4) user: Book me a flight`
+pub fn brief(palette: Palette, turn: Option<&StoredCommit>) -> impl Display {
+    fmt::from_fn(move |f| match turn {
+        Some(commit) => {
+            let id = palette.paint(style::ID, commit.id.short());
+            write!(f, "turn {} ({id}) {}", commit.number(), gist(palette, commit))
+        }
+        None => f.write_str("turn 0, before the first"),
+    })
+}
+
+/// `turn 3 a1b2c3d4 kxqpmzvy (main) 2027-01-02 09:30:00 ana`
+pub fn heading(palette: Palette, commit: &StoredCommit, decoration: impl Display) -> impl Display {
+    fmt::from_fn(move |f| {
+        let turn =
+            palette.paint(style::HEADING, fmt::from_fn(|f| write!(f, "turn {}", commit.number())));
+        let (id, change) = (commit.id.short(), commit.change().short());
+        write!(
+            f,
+            "{turn} {} {}{decoration}",
+            palette.paint(style::ID, id),
+            palette.paint(style::CHANGE, change)
+        )?;
+        if let Some(time) = commit.facts.time {
+            write!(f, " {}", palette.paint(style::QUIET, local_time(time)))?;
+        }
+        commit.facts.author.iter().try_for_each(|author| {
+            write!(f, " {}", palette.paint(style::QUIET, Safe::line(author)))
+        })
+    })
+}
+
+#[derive(Serialize)]
+struct PositionJson<'a, T> {
+    branch: Option<&'a str>,
+    #[serde(flatten)]
+    at: T,
+    abandoned: Option<CommitId>,
+}
+
+impl Shell {
+    /// The result of a command that moved a branch: where it now is, and what it left behind.
+    pub fn position(
+        &mut self,
+        repo: &Repo,
+        line: &Line,
+        tip: Option<&StoredCommit>,
+        left: Option<&StoredCommit>,
+    ) -> Result<()> {
+        let (branch, abandoned) = (line.branch(), left.map(|commit| commit.id));
+        match tip {
+            _ if !self.wants_json() => {
+                let palette = self.out.palette;
+                writeln!(
+                    self.out,
+                    "{} is at {}",
+                    palette.paint(style::NAME, line),
+                    brief(palette, tip)
+                )?;
+            }
+            Some(commit) => {
+                let names = repo.view()?.names().at(commit.id)?;
+                self.out.json(&PositionJson {
+                    branch,
+                    at: CommitJson::new(commit, &names),
+                    abandoned,
+                })?;
+            }
+            None => self.out.json(&PositionJson {
+                branch,
+                at: serde_json::json!({"id": null, "turn": 0}),
+                abandoned,
+            })?,
+        }
+        if let Some(left) = left {
+            let (turn, id) = (left.number(), left.id.short());
+            self.note(format_args!("Left behind: turn {turn} ({id}). `convo undo` returns to it, and `convo log --all` shows it."));
+        }
+        Ok(())
+    }
+}

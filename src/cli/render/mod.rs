@@ -1,0 +1,42 @@
+//! How things look, to people and as JSON.
+
+pub mod commit;
+pub mod diff;
+pub mod graph;
+pub mod message;
+pub mod operation;
+mod safe;
+pub mod style;
+
+use std::fmt::{self, Display};
+
+use convo::object::Time;
+use convo::store::Tokens;
+
+pub use self::safe::Safe;
+
+/// `1 turn`, `2 turns`
+pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
+    let number = number.try_into().unwrap_or(u64::MAX);
+    format!("{} {noun}{}", thousands(number), if number == 1 { "" } else { "s" })
+}
+
+/// `12,345`
+pub fn thousands(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", thousands(number / 1000), number % 1000),
+    }
+}
+
+/// `1,200 tokens` as a provider counted them, or `~1,200 tokens (estimate)`.
+pub fn tokens(tokens: Tokens) -> String {
+    let text = count(tokens.count, "token");
+    if tokens.estimated { format!("~{text} (estimate)") } else { text }
+}
+
+/// In the user's time zone, to the second.
+pub fn local_time(time: Time) -> impl Display {
+    let local = jiff::tz::TimeZone::system().to_datetime(time.timestamp());
+    fmt::from_fn(move |f| write!(f, "{}", local.strftime("%Y-%m-%d %H:%M:%S")))
+}

@@ -1,0 +1,84 @@
+//! An operation, and the refs that it moved.
+
+use std::fmt::{self, Display};
+
+use convo::repo::{Operation, RefChange, RefName, RefValue};
+use convo::{Repo, Result};
+use serde_json::{Value, json};
+
+use super::{Safe, local_time, style};
+use crate::cli::output::{Output, Palette};
+use crate::cli::shell::Shell;
+
+/// `12 2027-01-02 09:30:00 (main) undo of 11`
+pub fn line(palette: Palette, operation: &Operation) -> impl Display {
+    fmt::from_fn(move |f| {
+        let time = palette.paint(style::QUIET, local_time(operation.time));
+        let branch =
+            palette.paint(style::NAME, operation.branch.as_deref().unwrap_or("detached HEAD"));
+        write!(
+            f,
+            "{} {time} ({branch}) {}",
+            palette.paint(style::ID, operation.number),
+            Safe::line(&operation.command)
+        )?;
+        operation.undoes().map_or(Ok(()), |number| write!(f, ", taking back {number}"))
+    })
+}
+
+pub fn write_changes(out: &mut Output, operation: &Operation) -> Result<()> {
+    moved(operation).try_for_each(|RefChange { name, old, new, .. }| {
+        let side = |value: &Option<RefValue>| {
+            target(name, value.as_ref(), 8).unwrap_or("(none)".to_owned())
+        };
+        writeln!(out, "    {}: {} → {}", Safe::line(&name.to_string()), side(old), side(new))
+    })
+}
+
+pub fn to_json(operation: &Operation) -> Value {
+    let change = |RefChange { name, old, new, .. }: &RefChange| json!({"name": name, "old": target(name, old.as_ref(), 64), "new": target(name, new.as_ref(), 64)});
+    json!({
+        "id": operation.number,
+        "time": operation.time,
+        "command": operation.command,
+        "author": operation.author,
+        "branch": operation.branch,
+        "undoes": operation.undoes(),
+        "refs": moved(operation).map(change).collect::<Value>(),
+    })
+}
+
+fn moved(operation: &Operation) -> impl Iterator<Item = &RefChange> {
+    operation.refs.iter().filter(|change| change.has_moved())
+}
+
+fn target(name: &RefName, value: Option<&RefValue>, digits: usize) -> Option<String> {
+    value.map(|value| match value.id::<()>() {
+        Some(id) => format!("{id:.digits$}"),
+        None if value.data.is_empty() => "0".to_owned(),
+        None if *name == RefName::head() => value.text(),
+        None => "(set)".to_owned(),
+    })
+}
+
+impl Shell {
+    /// The result of `undo` and its kin: the operation in question, and where the current branch now is.
+    pub fn operation_result(
+        &mut self,
+        repo: &Repo,
+        verb: &str,
+        operation: &Operation,
+    ) -> Result<()> {
+        if self.wants_json() {
+            return self.out.json(&to_json(operation));
+        }
+        writeln!(
+            self.out,
+            "{verb} operation {}: {}",
+            operation.number,
+            Safe::line(&operation.command)
+        )?;
+        let view = repo.view()?;
+        self.position(repo, view.line(), view.tip()?.as_ref(), None)
+    }
+}
