@@ -10,13 +10,14 @@ use crate::{Error, Result};
 /// stay. For a tool result, the text is what the tool returned.
 pub fn with_text(record: &Record, text: &str) -> Result<Record> {
     let before = view(record);
-    let said = |messages: &[Message]| messages.last().map(Message::prose);
-    let results = |messages: &[Message]| messages.iter().flat_map(Message::results).count();
+    let shape = |messages: &[Message]| messages.iter().map(|one| one.role).collect::<Vec<Role>>();
     let spliced = splice(record, text).filter(|edited| {
         let after = view(edited);
-        let returned = after.iter().flat_map(Message::results).next().map(|one| one.plain_text());
-        results(&after) == results(&before)
-            && [said(&after), returned].contains(&Some(text.to_owned()))
+        let said = after.last().map(|last| match last.role {
+            Role::Tool => last.plain_text(),
+            _ => last.prose(),
+        });
+        shape(&after) == shape(&before) && said.as_deref() == Some(text)
     });
     spliced.map_or_else(|| recompose(record, before, text), Ok)
 }
@@ -44,9 +45,11 @@ fn with_part(content: Json, text: &str) -> Option<String> {
         }
     }
     if !replaced {
-        parts.push(json::object([("type", "\"text\""), ("text", text)]));
-        // Only formats whose parts have a `type` would read that.
+        let first_call = content.items().iter().position(|part| part.get("name").is_string());
+        let part = json::object([("type", "\"text\""), ("text", text)]);
+        // Only a format whose parts have a `type` would read that.
         content.items().iter().all(|part| part.get("type").is_string()).then_some(())?;
+        parts.insert(first_call.unwrap_or(parts.len()), part);
     }
     Some(json::array(parts))
 }

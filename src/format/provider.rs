@@ -58,7 +58,7 @@ impl Provider {
         if any(&["tool_calls", "tool_call_id", "function_call"]) || message.str("role") == "tool" {
             return Some(Self::OpenAi);
         }
-        if any(&["stop_reason"]) {
+        if message.has("stop_reason") {
             return Some(Self::Anthropic);
         }
         message.get("content").items().into_iter().find_map(|part| {

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
+use super::Provider;
 use super::json::{self, Json, Object};
-use super::{Provider, role};
+use crate::message::{Message, Part};
 use crate::object::{EntryKind, Record, Role};
 use crate::{Error, Result};
 
@@ -139,15 +140,28 @@ impl Supplied {
     }
 
     fn add_message(&mut self, provider: Provider, message: Json) -> Result<()> {
-        if !message.is_object() || (provider.format().view)(message).is_none() {
+        let read = (provider.format().view)(message).filter(|_| message.is_object());
+        let first = read.as_ref().and_then(|read| read.first());
+        // Much that is no message has a `type`, but only an API's own items also have one of these.
+        let is_item = || {
+            ["role", "parts", "id", "action", "encrypted_content"]
+                .iter()
+                .any(|key| !message.get(key).is_null())
+        };
+        let is_known =
+            |first: &&Message| !matches!(first.parts[..], [Part::Opaque { .. }]) || is_item();
+        let Some(first) = first.filter(is_known) else {
             let found: String = message.on_one_line().chars().take(60).collect();
             return Err(Error::invalid(format!("expected a message, found {found}")).with_hint(
                 r#"a message looks like {"role": "user", "content": "Hello"}; `convo import` reads transcripts"#,
             ));
+        };
+        // A model may well answer with nothing.
+        if first.parts.is_empty() && first.role != Role::Assistant {
+            return Err(Error::invalid(format!("a {} message has no content", first.role)));
         }
         let json = message.on_one_line().into_owned();
-        let role = role(provider.name(), json.as_bytes());
-        self.records.push(Record::message(provider.name(), role, json));
+        self.records.push(Record::message(provider.name(), first.role, json));
         Ok(())
     }
 }

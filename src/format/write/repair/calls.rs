@@ -102,7 +102,7 @@ fn address<'a>(mut piece: Piece<'a>, call: (String, String), caller: &Piece) -> 
     if let Part::Result(result) = &mut piece.part {
         // A call that is written anew may change its type, which the result must follow. Gemini's
         // own results name their tool, and need no id.
-        let by_name = result.name.is_some() && caller.block().is_some();
+        let by_name = result.id.is_empty() && result.name.is_some() && caller.block().is_some();
         if result.id != id && !by_name || caller.origin.is_none() {
             piece.origin = None;
         }
