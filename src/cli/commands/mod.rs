@@ -7,6 +7,7 @@ mod commit;
 mod completions;
 mod config;
 mod diff;
+mod export;
 mod init;
 mod log;
 mod man;
@@ -47,6 +48,8 @@ pub enum Command {
     Show(show::Args),
     /// Compare two conversations
     Diff(diff::Args),
+    /// Write the conversation for a provider, or as a page
+    Export(export::Args),
     /// Print the state at a turn, as JSON
     State(state::Args),
     /// Print the full commit id of each revision
@@ -94,6 +97,7 @@ impl Command {
             Self::Log(args) => log::run(args, shell),
             Self::Show(args) => show::run(args, shell),
             Self::Diff(args) => diff::run(args, shell),
+            Self::Export(args) => export::run(args, shell),
             Self::State(args) => state::run(args, shell),
             Self::RevParse(args) => rev_parse::run(args, shell),
 

@@ -1,0 +1,118 @@
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use clap::builder::PossibleValuesParser;
+use convo::format::write::{TARGETS, Target};
+use convo::history::ExportOptions;
+use convo::repo::Line;
+use convo::{Context, Error, Result, View};
+use serde_json::json;
+
+use crate::cli::render::count;
+use crate::cli::shell::Shell;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The last turn to write
+    #[arg(value_name = "REV", default_value = "HEAD")]
+    revision: String,
+
+    /// The format [default: the provider format of the source, else openai]
+    #[arg(long, value_name = "F", value_parser = PossibleValuesParser::new(TARGETS.iter().map(|target| target.name)))]
+    format: Option<String>,
+
+    /// Write every turn, also those that a compaction replaced
+    #[arg(long)]
+    full: bool,
+
+    /// Write a whole request, with the tools and settings in force
+    #[arg(long)]
+    request: bool,
+
+    /// Add the branch's queued messages
+    #[arg(long)]
+    queued: bool,
+
+    /// Write only the messages on this channel
+    #[arg(long, value_name = "C")]
+    channel: Option<String>,
+
+    /// Leave out the oldest turns until about N tokens remain; the system prompt stays
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<u64>,
+
+    /// Write to FILE; one that ends in .md or .html also sets the format
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
+    let repo = shell.repo()?;
+    let view = repo.view()?;
+    let tip = view.resolve(&args.revision)?;
+    let line = line_named(&view, &args.revision)?;
+    if args.queued && line.is_none() {
+        let cause = format!("only a branch has a queue, and {} is a turn", args.revision);
+        return Err(Error::usage(cause));
+    }
+    let queue = line.as_ref().map(|line| view.queue(line)).transpose()?.unwrap_or_default();
+    let options = ExportOptions {
+        full: args.full,
+        request: args.request,
+        queued: if args.queued { queue.records(view.store())? } else { Vec::new() },
+        channel: args.channel.clone(),
+        max_tokens: args.max_tokens,
+    };
+    let mut export = view.export(tip.as_ref(), options)?;
+    export.transcript.title = line.map_or(args.revision, |line| line.to_string());
+    let output = args.output.filter(|path| path != Path::new("-"));
+    let format = args.format.as_deref().or(output.as_deref().and_then(format_of));
+    let target = format.map_or(Ok(export.default_target), Target::named)?;
+    let written = target.write(&export.transcript);
+    // Whoever reads the notes or the file may be waiting for the store.
+    repo.release();
+
+    if !args.queued && !queue.entries.is_empty() {
+        let queued = count(queue.entries.len(), "queued message");
+        shell.note(format_args!("Left out {queued}; --queued adds the queue."));
+    }
+    if export.turns_cut > 0 {
+        let cut = count(export.turns_cut, "early turn");
+        shell.note(format_args!("Left out {cut} to stay within --max-tokens."));
+    }
+    if let Some(channel) = args.channel.filter(|_| export.transcript.lines.is_empty()) {
+        shell.warn(format_args!("no message is on the channel {channel:?}"));
+    }
+    written.repairs.iter().for_each(|repair| shell.note(format_args!("repair: {repair}")));
+
+    let Some(path) = output else {
+        return match shell.wants_json() && !written.text.starts_with(['[', '{']) {
+            true => shell.out.json(&json!({"format": target.name, "text": written.text})),
+            false => shell.out.bytes(written.text.as_bytes()),
+        };
+    };
+    fs::write(&path, &written.text).context(path.display())?;
+    if shell.wants_json() {
+        let repairs: Vec<_> = written.repairs.iter().collect();
+        let path = path.to_string_lossy();
+        shell.out.json(&json!({"format": target.name, "path": path, "repairs": repairs}))?;
+    }
+    Ok(())
+}
+
+/// The branch that a revision names, if it names one and not just a turn.
+fn line_named(view: &View, revision: &str) -> Result<Option<Line>> {
+    if revision == "HEAD" {
+        view.check_line()?;
+        return Ok(Some(view.line().clone()));
+    }
+    Ok(view.branch_named(revision)?.map(|name| Line::Branch(name.to_owned())))
+}
+
+fn format_of(path: &Path) -> Option<&'static str> {
+    match &*path.extension()?.to_str()?.to_ascii_lowercase() {
+        "md" | "markdown" => Some("markdown"),
+        "html" | "htm" => Some("html"),
+        _ => None,
+    }
+}

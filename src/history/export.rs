@@ -1,0 +1,186 @@
+//! `export`: what the model would see at a turn, ready for a writer.
+
+use foldhash::HashSet;
+
+use super::context;
+use crate::format::write::{Line, Target, Transcript};
+use crate::format::{self, Format, Provider};
+use crate::message::{self, Message};
+use crate::object::{EntryKind, Record, Role};
+use crate::store::StoredCommit;
+use crate::{Error, Result, View};
+
+/// What to take of a conversation.
+#[derive(Clone, Debug, Default)]
+pub struct ExportOptions {
+    /// Every turn, also those that a compaction replaced.
+    pub full: bool,
+    /// For a provider, a whole request with the tools and settings in force.
+    pub request: bool,
+    /// Records to add as a last turn, such as a branch's queue.
+    pub queued: Vec<Record>,
+    /// Only the messages on this channel.
+    pub channel: Option<String>,
+    /// Leave out the oldest turns until the estimate is within this. The system prompt stays.
+    pub max_tokens: Option<u64>,
+}
+
+/// A conversation, ready for [`Target::write`].
+#[derive(Clone, Debug)]
+pub struct Export {
+    pub transcript: Transcript,
+    /// The provider format of the conversation's source.
+    pub default_target: &'static Target,
+    /// How many turns `max_tokens` left out.
+    pub turns_cut: usize,
+}
+
+impl View<'_> {
+    /// The conversation that ends at `tip`.
+    pub fn export(&self, tip: Option<&StoredCommit>, options: ExportOptions) -> Result<Export> {
+        let mut lines = self.lines(tip, options.queued)?;
+        let default_target = Target::of(source_provider(&lines));
+        let setup = lines.iter().rfind(|line| line.record.kind == EntryKind::Setup);
+        let setup = setup.map(|line| line.record.clone());
+        lines.retain(|line| !matches!(line.record.kind, EntryKind::Setup | EntryKind::Note));
+        if lines.iter().any(is_compaction) {
+            lines = if options.full { without_repeats(lines) } else { compacted(lines) };
+        }
+        if let Some(channel) = &options.channel {
+            keep_channel(&mut lines, channel);
+        }
+        let turns_cut = options.max_tokens.map_or(Ok(0), |limit| fit(&mut lines, limit))?;
+        let transcript =
+            Transcript { title: String::new(), lines, setup, as_request: options.request };
+        Ok(Export { transcript, default_target, turns_cut })
+    }
+
+    /// Every record. From the first turn that a rewrite put after another context, all are displaced.
+    fn lines(&self, tip: Option<&StoredCommit>, queued: Vec<Record>) -> Result<Vec<Line>> {
+        let turns = self.store().turns_after(0, tip)?;
+        let made_under = |commit: &StoredCommit| commit.facts.rewrite.as_ref()?.context;
+        // Most conversations were never rewritten, and need no hashing.
+        let hashed = turns.iter().rposition(|commit| made_under(commit).is_some()).unwrap_or(0);
+        let (mut seen, mut displaced) = (context::EMPTY, false);
+        let mut lines = Vec::with_capacity(turns.len() * 2);
+        for (index, commit) in turns.iter().enumerate() {
+            let records = self.store().records(commit)?;
+            displaced |= made_under(commit).is_some_and(|context| context != seen);
+            if index < hashed && !displaced {
+                seen = context::after(seen, &records);
+            }
+            let turn = commit.number();
+            lines.extend(records.into_iter().map(|record| Line { record, turn, displaced }));
+        }
+        let turn = turns.len() as u64 + 1;
+        lines.extend(queued.into_iter().map(|record| Line { record, turn, displaced }));
+        Ok(lines)
+    }
+}
+
+/// Text from the command line is stored as `openai`, so any other format up to the first reply wins.
+fn source_provider(lines: &[Line]) -> Provider {
+    let first_reply = lines.iter().position(|line| has_role(line, Role::Assistant));
+    let opening = lines.iter().take(first_reply.map_or(usize::MAX, |at| at + 1));
+    let mut providers =
+        opening.filter_map(|line| Some(Format::named(&line.record.format)?.provider));
+    providers.find(|provider| *provider != Provider::OpenAi).unwrap_or(Provider::OpenAi)
+}
+
+fn has_role(line: &Line, role: Role) -> bool {
+    line.record.kind.role() == Some(role)
+}
+
+fn is_compaction(line: &Line) -> bool {
+    matches!(line.record.kind, EntryKind::Compaction { .. })
+}
+
+fn system_prompt_length(lines: &[Line]) -> usize {
+    lines.iter().take_while(|line| has_role(line, Role::System)).count()
+}
+
+/// The system prompt, the last compaction, what it kept, and all that came after it.
+fn compacted(mut lines: Vec<Line>) -> Vec<Line> {
+    let at = lines.iter().rposition(is_compaction).expect("the caller found a compaction");
+    let later = lines.split_off(at + 1);
+    let compaction = lines.pop().expect("it ends with the compaction");
+    let EntryKind::Compaction { kept } = compaction.record.kind else { unreachable!() };
+    lines.retain(|line| !is_compaction(line));
+    let first_kept = lines.len().saturating_sub(kept as usize).max(system_prompt_length(&lines));
+    let mut kept = lines.split_off(first_kept);
+    kept.iter_mut().for_each(|line| line.displaced = true);
+    let replacement = format::view(&compaction.record);
+    lines.truncate(system_prompt_length(&lines));
+    lines.retain(|line| !format::view(&line.record).iter().all(|one| replacement.contains(one)));
+    lines.into_iter().chain([compaction]).chain(kept).chain(later).collect()
+}
+
+/// Every line, but of a compaction that repeats earlier messages only its new text.
+fn without_repeats(lines: Vec<Line>) -> Vec<Line> {
+    let (mut said, mut displaced) = (HashSet::default(), false);
+    let mut all = Vec::with_capacity(lines.len());
+    for line in lines {
+        // What follows a compaction was made without the turns before it.
+        displaced |= line.displaced || is_compaction(&line);
+        let messages = format::view(&line.record);
+        let count = messages.len();
+        let new: Vec<Message> =
+            messages.into_iter().filter(|one| said.insert(one.prose())).collect();
+        if is_compaction(&line) && new.len() < count {
+            let texts = new.iter().map(|one| Message::text(one.role, one.prose()));
+            let records =
+                texts.filter(|one| !one.prose().is_empty()).flat_map(|one| format::compose(&one));
+            all.extend(records.map(|record| Line { record, displaced, ..line }));
+        } else {
+            all.push(Line { displaced, ..line });
+        }
+    }
+    all
+}
+
+/// A result that names no channel stays with the reply that called for it.
+fn keep_channel(lines: &mut Vec<Line>, channel: &str) {
+    let (mut kept, mut displaced) = (false, false);
+    lines.retain_mut(|line| {
+        let own = line.record.kind.channel();
+        kept = own == Some(channel) || kept && own.is_none() && has_role(line, Role::Tool);
+        displaced |= !kept;
+        line.displaced |= displaced;
+        kept
+    });
+}
+
+/// Cuts the oldest turns after the system prompt until the rest is within `limit`, and returns how
+/// many it cut. The rest opens with a prompt if any prompt is within reach.
+fn fit(lines: &mut Vec<Line>, limit: u64) -> Result<usize> {
+    let tokens = |lines: &[Line]| -> u64 {
+        let messages = lines.iter().flat_map(|line| format::view(&line.record));
+        messages.map(|one| message::estimate_tokens(&one)).sum()
+    };
+    let system = system_prompt_length(lines);
+    let one_turn = |last: &Line, next: &Line| last.turn == next.turn || has_role(next, Role::Tool);
+    let turns: Vec<&[Line]> = lines[system..].chunk_by(one_turn).collect();
+    let mut total = tokens(&lines[..system]);
+    let fits = |turn: &&&[Line]| {
+        total += tokens(turn);
+        total <= limit
+    };
+    let fitting = turns.iter().rev().take_while(fits).count();
+    if fitting == 0 && total > limit {
+        let cause = format!(
+            "the system prompt and the last turn alone take about {total} tokens, more than {limit}"
+        );
+        return Err(
+            Error::invalid(cause).with_hint("raise --max-tokens, or export an earlier turn")
+        );
+    }
+    let mut cut = turns.len() - fitting;
+    if cut > 0 {
+        let is_prompt = |turn: &&[Line]| turn.iter().any(|line| has_role(line, Role::User));
+        cut += turns[cut..].iter().position(is_prompt).unwrap_or(0);
+        let lines_cut: usize = turns[..cut].iter().map(|turn| turn.len()).sum();
+        lines.drain(system..system + lines_cut);
+        lines.iter_mut().for_each(|line| line.displaced = true);
+    }
+    Ok(cut)
+}
