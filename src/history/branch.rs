@@ -50,6 +50,7 @@ impl Repo {
             let is_head = tx.head()? == from;
             tx.set(from.tip_ref(), None);
             tx.set(from.queue_ref(), None);
+            super::import::rename_branch(tx, &from, new)?;
             if is_head {
                 tx.set_head(new)?;
             }

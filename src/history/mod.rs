@@ -7,6 +7,7 @@ mod commit;
 pub mod context;
 mod diff;
 mod export;
+pub mod import;
 pub mod keyed;
 mod log;
 mod paused;

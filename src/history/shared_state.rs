@@ -9,7 +9,7 @@ use crate::repo::{KeyChanges, Line, RefName, RefValue, Transaction};
 use crate::store::Store;
 use crate::{Result, View};
 
-const SCOPES: [&str; 2] = ["app:", "user:"];
+pub const SCOPES: [&str; 2] = ["app:", "user:"];
 
 pub fn is_shared(key: &str) -> bool {
     SCOPES.iter().any(|scope| key.starts_with(scope))

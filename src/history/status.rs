@@ -13,6 +13,8 @@ pub struct Status {
     pub queue: Queue,
     /// The calls that the last turn made and has no results for. With any, the run is paused.
     pub pending_calls: Vec<Call>,
+    /// Where its source's later turns went, because the user had moved the branch.
+    pub side_branch: Option<String>,
 }
 
 impl View<'_> {
@@ -21,6 +23,7 @@ impl View<'_> {
         Ok(Status {
             queue: self.queue(&line)?,
             pending_calls: pending_calls(self.store(), tip.as_ref())?,
+            side_branch: line.branch().map(|name| self.side_branch(name)).transpose()?.flatten(),
             line,
             tip,
         })

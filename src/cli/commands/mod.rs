@@ -8,6 +8,7 @@ mod completions;
 mod config;
 mod diff;
 mod export;
+mod import;
 mod init;
 mod log;
 mod man;
@@ -40,6 +41,8 @@ pub enum Command {
     Queue(queue::Args),
     /// Show the branch, its queue, unanswered calls and changed files
     Status(status::Args),
+    /// Make branches of transcripts and exports
+    Import(import::Args),
 
     // Look
     /// List turns, newest first
@@ -93,6 +96,7 @@ impl Command {
             Self::Commit(args) => commit::run(*args, shell),
             Self::Queue(args) => queue::run(args, shell),
             Self::Status(args) => status::run(args, shell),
+            Self::Import(args) => import::run(args, shell),
 
             Self::Log(args) => log::run(args, shell),
             Self::Show(args) => show::run(args, shell),

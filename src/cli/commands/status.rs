@@ -36,6 +36,7 @@ fn to_json(status: &Status) -> Value {
         "turn": tip.map_or(0, |commit| commit.number()),
         "tokens": tip.map(|commit| commit.summary.tokens).unwrap_or_default(),
         "queued": status.queue.entries.len(),
+        "side_branch": status.side_branch,
         "pending_calls": calls.collect::<Value>(),
     })
 }
@@ -43,7 +44,7 @@ fn to_json(status: &Status) -> Value {
 fn write(
     shell: &mut Shell,
     view: &View,
-    Status { line, tip, queue, pending_calls, .. }: &Status,
+    Status { line, tip, queue, pending_calls, side_branch, .. }: &Status,
 ) -> Result<()> {
     let palette = shell.out.palette;
     let name = palette.paint(style::NAME, line);
@@ -53,6 +54,13 @@ fn write(
             writeln!(shell.out, "Context: {}", render::tokens(commit.summary.tokens))?;
         }
         None => writeln!(shell.out, "On {name}, with no turns yet")?,
+    }
+    if let Some(side) = side_branch {
+        let side = palette.paint(style::NAME, side);
+        writeln!(
+            shell.out,
+            "Its source went on after it was moved: the side branch {side} has that"
+        )?;
     }
     if !pending_calls.is_empty() {
         writeln!(

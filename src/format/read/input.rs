@@ -44,6 +44,7 @@ pub trait Sink {
     fn link(&mut self, link: Link);
     fn end(&mut self) -> Result<Tie>;
     fn related(&mut self, path: &Path, reader: &'static Reader) -> Result<Option<Tie>>;
+    fn wants_sidecars(&self) -> bool;
     fn keep(&mut self, folder: &Path, name: &Path, reader: Option<&'static Reader>) -> Result<()>;
     fn warn(&mut self, warning: String);
 }
@@ -321,6 +322,11 @@ impl<'a> Input<'a> {
     /// or cannot be read. Check any name from a file with [`is_file_name`](super::is_file_name) first.
     pub fn related(&mut self, path: &Path) -> Result<Option<Tie>> {
         self.sink.related(path, self.reader)
+    }
+
+    /// Whether it is worth listing a folder for sidecars. While an agent works, it mostly is not.
+    pub fn wants_sidecars(&self) -> bool {
+        self.sink.wants_sidecars()
     }
 
     /// Keeps the file `folder/name` as a sidecar of the current conversation, if it is there. It is

@@ -44,6 +44,12 @@ impl Bookmark {
         Ok(checksum.map(|checksum| Self { original, at, checksum }))
     }
 
+    /// For reading the whole transcript again, without keeping its original a second time.
+    #[must_use]
+    pub fn at_start(self) -> Self {
+        Self { at: Position::START, ..self }
+    }
+
     /// Whether the file still has the marked turn where it was.
     pub fn fits_last_turn(&self, file: &File) -> Result<bool> {
         Ok(checksum(file, self.at.offset..self.original.length)? == Some(self.checksum))

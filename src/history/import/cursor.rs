@@ -1,0 +1,165 @@
+//! A cursor: what earlier imports made of one conversation, and how far they read.
+
+use std::path::Path;
+
+use bincode::{Decode, Encode};
+
+use crate::format::read::{Bookmark, Original};
+use crate::object::{BlobId, CommitId, codec};
+use crate::repo::{Line, RefName, RefValue, Transaction};
+use crate::store::Store;
+use crate::{Result, View};
+
+const CURSOR: &str = "cursor";
+/// Named by a cursor's key and a file's name. It holds that file's source.
+pub const SIDECAR: &str = "sidecar";
+/// Named by a branch that the user moved. The data is the branch that took its source's later turns.
+const DIVERTED: &str = "diverted";
+
+/// A longer id is hashed.
+const LONGEST_ID: usize = 100;
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Cursor {
+    /// Where new turns go.
+    pub branch: String,
+    /// Where they went until the user moved those branches.
+    pub earlier_branches: Vec<String>,
+    pub tip: CommitId,
+    /// The ends of the conversation's other paths.
+    pub forks: Vec<CommitId>,
+    pub original: Option<Original>,
+    pub bookmark: Option<Bookmark>,
+    pub adoption: Option<Adoption>,
+}
+
+/// The start of a transcript that stands for commits which were there before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+pub struct Adoption {
+    pub length: u64,
+    tip: CommitId,
+    /// For each of those commits, the offset at which it ends.
+    marks: BlobId,
+}
+
+impl Adoption {
+    pub fn marks(&self, store: &Store) -> Result<Vec<(u64, CommitId)>> {
+        codec::decode(&store.blob(self.marks)?)
+    }
+}
+
+impl Cursor {
+    pub fn new(branch: String, tip: CommitId) -> Self {
+        let (earlier_branches, forks) = Default::default();
+        Self {
+            branch,
+            earlier_branches,
+            tip,
+            forks,
+            original: None,
+            bookmark: None,
+            adoption: None,
+        }
+    }
+
+    pub fn adopting(tx: &mut Transaction, branch: &str, marks: &[(u64, CommitId)]) -> Result<Self> {
+        let &(length, tip) = marks.last().expect("the caller checked");
+        let marks = tx.objects().put_blob(codec::encode(&marks))?;
+        let adoption = Some(Adoption { length, tip, marks });
+        Ok(Self { adoption, ..Self::new(branch.to_owned(), tip) })
+    }
+
+    pub fn tips(&self) -> impl Iterator<Item = CommitId> {
+        [self.tip].into_iter().chain(self.forks.iter().copied())
+    }
+
+    pub fn load(view: &View, key: &str) -> Result<Option<Self>> {
+        view.get(&RefName::new(CURSOR, key))?.map(|value| codec::decode(&value.data)).transpose()
+    }
+
+    /// Every cursor, with its key.
+    pub fn all(view: &View) -> Result<Vec<(String, Self)>> {
+        let cursors = view.list(CURSOR, "")?.into_iter();
+        cursors.map(|(name, value)| Ok((name.name().into(), codec::decode(&value.data)?))).collect()
+    }
+
+    pub fn save(&self, tx: &mut Transaction, key: &str) {
+        let mut ids: Vec<_> = self.tips().map(CommitId::cast).collect();
+        ids.extend(self.original.map(|original| original.source.cast()));
+        ids.extend(self.adoption.iter().flat_map(|start| [start.tip.cast(), start.marks.cast()]));
+        tx.set(RefName::new(CURSOR, key), Some(RefValue { ids, data: codec::encode(self) }));
+    }
+
+    pub fn delete(tx: &mut Transaction, key: &str) {
+        tx.set(RefName::new(CURSOR, key), None);
+    }
+
+    /// Sends later turns to `side`, and leaves word of it for `status`.
+    pub fn divert(&mut self, tx: &mut Transaction, side: String) {
+        let note = RefValue::default().with_data(&*side);
+        tx.set(RefName::new(DIVERTED, &self.branch), Some(note));
+        self.earlier_branches.push(std::mem::replace(&mut self.branch, side));
+    }
+}
+
+/// The key of a conversation that has an id of its own.
+pub fn key_of_id(format: &str, id: &str) -> String {
+    if id.len() <= LONGEST_ID && id.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'#') {
+        return format!("{format}/{id}");
+    }
+    format!("{format}/{:.32}", blake3::hash(id.as_bytes()).to_hex())
+}
+
+/// What the keys of the conversations in a file start with. A project may move, so a path within it
+/// counts from there.
+pub fn key_of_file(view: &View, canonical: &Path) -> String {
+    let project = view.repo().project().and_then(|project| project.canonicalize().ok());
+    let path =
+        project.and_then(|project| canonical.strip_prefix(project).ok()).unwrap_or(canonical);
+    key_of_hash(blake3::hash(path.as_os_str().as_encoded_bytes()))
+}
+
+pub fn key_of_hash(hash: blake3::Hash) -> String {
+    format!("file/{:.16}", hash.to_hex())
+}
+
+/// `key`, then the keys of other conversations that came with the same id or from the same place.
+pub fn slots(key: &str) -> impl Iterator<Item = String> {
+    [key.to_owned()].into_iter().chain((2..).map(move |number| format!("{key}#{number}")))
+}
+
+/// Makes the sources that feed a branch follow it to its new name.
+pub fn rename_branch(tx: &mut Transaction, old: &Line, new: &str) -> Result<()> {
+    let Some(old) = old.branch() else { return Ok(()) };
+    for (key, mut cursor) in Cursor::all(tx)? {
+        let mut names = cursor.earlier_branches.iter_mut().chain(Some(&mut cursor.branch));
+        if let Some(name) = names.find(|name| *name == old) {
+            new.clone_into(name);
+            cursor.save(tx, &key);
+        }
+    }
+    for (name, side) in tx.list(DIVERTED, "")? {
+        if name.name() == old {
+            tx.set(name, None);
+            tx.set(RefName::new(DIVERTED, new), Some(side));
+        } else if side.text() == old {
+            tx.set(name, Some(side.with_data(new)));
+        }
+    }
+    Ok(())
+}
+
+impl View<'_> {
+    /// The branch that took what this one's source gained after the user had moved it, for as long as
+    /// it has turns that this one lacks.
+    pub fn side_branch(&self, branch: &str) -> Result<Option<String>> {
+        let Some(side) = self.get(&RefName::new(DIVERTED, branch))? else { return Ok(None) };
+        let tip = |name: String| self.tip_of(&Line::Branch(name));
+        Ok(match tip(side.text())? {
+            Some(ahead) if !self.store().is_ancestor(&ahead, tip(branch.into())?.as_ref())? => {
+                Some(side.text())
+            }
+            _ => None,
+        })
+    }
+}

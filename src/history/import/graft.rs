@@ -1,0 +1,349 @@
+//! Gives each turn of a conversation its commit: the one that an earlier import made of it, that one
+//! grown, or a new one.
+//!
+//! Commit ids cannot tell, since a recorded turn has a snapshot that its file knows nothing of, and an
+//! app may write the same message with other bytes. So a turn is compared with those that followed the
+//! same commit before: by its records, and failing that by what they say.
+
+use foldhash::HashSet;
+
+use super::cursor::{self, Cursor};
+use super::turns::Draft;
+use super::{Annotate, RecordedTurn};
+use crate::format::read::Position;
+use crate::history::grown;
+use crate::message::Part;
+use crate::object::{
+    Commit, CommitId, Facts, IdMap, IdSet, Link, LinkKind, Object, Record, Role, Time, Turn, TurnId,
+};
+use crate::repo::{Line, Transaction};
+use crate::store::{Store, StoredCommit};
+use crate::{Result, format};
+
+/// Where commits go.
+pub struct Target<'a, 'repo, 'f> {
+    pub tx: &'a mut Transaction<'repo>,
+    pub annotate: &'a mut Annotate<'f>,
+    /// The keys of the conversations met in this file. Two of them never share a cursor.
+    pub taken: &'a mut HashSet<String>,
+}
+
+#[derive(Default)]
+pub struct Graft {
+    pub key: String,
+    pub cursor: Option<Cursor>,
+    /// Until the first turn is seen, it is open which of the cursors under `key` is this one's.
+    is_identified: bool,
+    known: Known,
+    /// The tips of the conversation that this one was forked from, until it parts from them.
+    origin: Vec<CommitId>,
+    marks: Vec<(u64, CommitId)>,
+    /// The user has moved the cursor's branch.
+    has_moved: bool,
+    /// The messages of the cursor's tip that no new turn has taken over.
+    unclaimed: Option<Vec<Record>>,
+    has_met_tip: bool,
+    /// The commits that were written, and those of them that replace one.
+    pub written: IdSet<CommitId>,
+    pub replaced: Vec<CommitId>,
+}
+
+/// Commits that are there already and have not been met yet, by their parent.
+#[derive(Default)]
+struct Known(IdMap<Option<CommitId>, Vec<Candidate>>);
+
+#[derive(Clone, Copy)]
+struct Candidate {
+    id: CommitId,
+    turn: TurnId,
+    time: Option<Time>,
+}
+
+/// How a turn compares with a commit, the closest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
+    Identical,
+    SaysTheSame,
+    SaysMore,
+    SaysLess,
+}
+
+impl Graft {
+    /// For a conversation that may have been imported under `key` before.
+    pub fn new(key: String, origin: Vec<CommitId>) -> Self {
+        Self { key, origin, ..Self::default() }
+    }
+
+    /// For turns that follow a branch, or grow its `tip`.
+    pub fn onto(tip: Option<&StoredCommit>) -> Result<Self> {
+        let mut graft = Self { is_identified: true, ..Self::default() };
+        tip.map(|tip| graft.known.add(tip)).transpose()?;
+        Ok(graft)
+    }
+
+    /// For a transcript that is known to start with what `cursor` has read. If reading goes on `from`
+    /// its last turn, the commit before that is returned too.
+    pub fn resuming(
+        target: &mut Target,
+        key: String,
+        cursor: Cursor,
+        from: Position,
+    ) -> Result<(Self, Option<StoredCommit>)> {
+        let store = target.tx.store();
+        let tip = store.commit(cursor.tip)?;
+        let (mut graft, mut base) = (Self::onto(Some(&tip))?, store.parent(&tip)?);
+        if from == Position::START {
+            (graft.known, base) = (Known::of(store, cursor.tips())?, None);
+            let mut messages = store.records(&tip)?;
+            messages.retain(|record| record.kind.role().is_some());
+            graft.unclaimed = Some(messages);
+        }
+        graft.identify(target, key, Some(cursor))?;
+        Ok((graft, base))
+    }
+
+    fn identify(&mut self, target: &mut Target, key: String, cursor: Option<Cursor>) -> Result<()> {
+        if let Some(cursor) = &cursor {
+            let tip = target.tx.tip_id(&Line::Branch(cursor.branch.clone()))?;
+            self.has_moved = tip != Some(cursor.tip);
+        }
+        target.taken.insert(key.clone());
+        (self.key, self.cursor, self.is_identified) = (key, cursor, true);
+        Ok(())
+    }
+
+    /// Takes the first cursor whose conversation starts with this turn, or else a key that has none.
+    fn find_cursor(
+        &mut self,
+        target: &mut Target,
+        parent: Option<CommitId>,
+        first: &Draft,
+    ) -> Result<()> {
+        let wanted = self.key.clone();
+        for key in cursor::slots(&wanted) {
+            if target.taken.contains(&key) {
+                continue;
+            }
+            let store = target.tx.store();
+            let Some(cursor) = Cursor::load(target.tx, &key)? else {
+                self.known = Known::of(store, self.origin.iter().copied())?;
+                return self.identify(target, key, None);
+            };
+            self.known = Known::of(store, cursor.tips())?;
+            if cursor.adoption.is_some() || self.known.closest(store, parent, first)?.is_some() {
+                self.origin.clear();
+                return self.identify(target, key, Some(cursor));
+            }
+        }
+        unreachable!("the slots have no end")
+    }
+
+    /// Whether this place in the file stands for a commit that was there before the file.
+    pub fn is_adopted(&self, at: Position) -> bool {
+        let adoption = self.cursor.as_ref().and_then(|cursor| cursor.adoption);
+        adoption.is_some_and(|adoption| at.offset < adoption.length)
+    }
+
+    /// Whether the file is only an older copy of one that was imported.
+    pub fn is_outdated(&self) -> bool {
+        self.cursor.is_some() && self.written.is_empty() && !self.has_met_tip
+    }
+
+    /// Whether the cursor's tip lives on in new commits, and so is no path of its own. It may have
+    /// grown, or have stood at the end of a transcript before the records that come ahead of it.
+    pub fn has_replaced(&self, commit: CommitId) -> bool {
+        let is_tip = self.cursor.as_ref().is_some_and(|cursor| cursor.tip == commit);
+        let is_taken_over = !self.has_met_tip && self.unclaimed.as_ref().is_some_and(Vec::is_empty);
+        self.replaced.contains(&commit) || (is_tip && is_taken_over)
+    }
+
+    pub fn commit(
+        &mut self,
+        target: &mut Target,
+        parent: Option<&StoredCommit>,
+        draft: Draft,
+        is_last: bool,
+    ) -> Result<StoredCommit> {
+        let parent_id = parent.map(|parent| parent.id);
+        if !self.is_identified {
+            self.find_cursor(target, parent_id, &draft)?;
+        }
+        if self.is_adopted(draft.last) {
+            let commit = self.adopted(target.tx.store(), draft.last)?;
+            self.meet(&commit);
+            return target.tx.store().commit(commit);
+        }
+        let is_own = self.origin.is_empty();
+        let (likeness, old) = match self.known.closest(target.tx.store(), parent_id, &draft)? {
+            Some((Likeness::SaysLess, old)) if is_last && is_own => return Ok(old),
+            Some((likeness, old)) if likeness <= Likeness::SaysTheSame => (likeness, old),
+            Some((Likeness::SaysMore, old)) if is_own => (Likeness::SaysMore, old),
+            _ => return self.write(target, parent, draft, is_last),
+        };
+        self.known.0.entry(parent_id).or_default().retain(|candidate| candidate.id != old.id);
+        self.meet(&old.id);
+
+        // New notes alone are no reason to open a side branch.
+        let is_settled = self.has_moved && likeness <= Likeness::SaysTheSame;
+        if is_own && !is_settled && self.known.is_leaf(old.id) {
+            let mut facts = merge(old.facts.clone(), draft.facts);
+            let turn = RecordedTurn { records: &draft.records, facts: &mut facts, is_last };
+            (target.annotate)(target.tx, turn)?;
+            if likeness != Likeness::Identical || facts != old.facts {
+                facts.rewrite = grown(&old).rewrite;
+                let commit = target.tx.append(parent, &draft.records, facts)?;
+                self.replaced.push(old.id);
+                self.written.insert(commit.id);
+                return Ok(commit);
+            }
+        }
+        if likeness == Likeness::Identical {
+            // The records are staged already. Their commit tells the store that it has them.
+            let turn = target.tx.objects().put_turn(&draft.records)?;
+            let commit = Commit { turn, parent: parent_id, facts: old.facts.clone() };
+            target.tx.objects().put_commit(commit, old.summary.clone())?;
+        }
+        Ok(old)
+    }
+
+    fn meet(&mut self, commit: &CommitId) {
+        self.has_met_tip |= self.cursor.as_ref().is_some_and(|cursor| cursor.tip == *commit);
+    }
+
+    fn write(
+        &mut self,
+        target: &mut Target,
+        parent: Option<&StoredCommit>,
+        Draft { records, mut facts, .. }: Draft,
+        is_last: bool,
+    ) -> Result<StoredCommit> {
+        if let Some(parent) = parent.filter(|_| !self.origin.is_empty()) {
+            facts.links.push(Link { kind: LinkKind::ForkedFrom, name: None, commit: parent.id });
+        }
+        self.origin.clear();
+        if let Some(unclaimed) = &mut self.unclaimed {
+            unclaimed.retain(|record| !records.contains(record));
+        }
+        (target.annotate)(
+            target.tx,
+            RecordedTurn { records: &records, facts: &mut facts, is_last },
+        )?;
+        let commit = target.tx.append(parent, &records, facts)?;
+        self.written.insert(commit.id);
+        Ok(commit)
+    }
+
+    fn adopted(&mut self, store: &Store, at: Position) -> Result<CommitId> {
+        if self.marks.is_empty() {
+            let adoption = self.cursor.as_ref().and_then(|cursor| cursor.adoption);
+            self.marks = adoption.expect("the place is adopted").marks(store)?;
+        }
+        // Commits that wrote nothing end where the one before them does.
+        let (end, _) = self.marks[self.marks.partition_point(|(end, _)| *end <= at.offset)];
+        Ok(self.marks[self.marks.partition_point(|mark| mark.0 <= end) - 1].1)
+    }
+}
+
+/// What was recorded with a turn, and what its file now says of it.
+fn merge(mut old: Facts, new: Facts) -> Facts {
+    for link in new.links {
+        match old.links.iter_mut().find(|old| (old.kind, &old.name) == (link.kind, &link.name)) {
+            Some(old) => *old = link,
+            None => old.links.push(link),
+        }
+    }
+    old.metadata.extend(new.metadata);
+    let (time, author) = (new.time.or(old.time), new.author.or(old.author));
+    Facts { state: new.state, shared_state: new.shared_state, time, author, ..old }
+}
+
+impl Known {
+    fn of(store: &Store, tips: impl Iterator<Item = CommitId>) -> Result<Self> {
+        let (mut known, mut seen) = (Self::default(), IdSet::default());
+        for tip in tips {
+            for commit in store.ancestors(Some(store.commit(tip)?)) {
+                let commit = commit?;
+                if !seen.insert(commit.id) {
+                    break;
+                }
+                known.add(&commit)?;
+            }
+        }
+        Ok(known)
+    }
+
+    fn add(&mut self, commit: &StoredCommit) -> Result<()> {
+        let candidate =
+            Candidate { id: commit.id, turn: commit.turn_id()?, time: commit.facts.time };
+        self.0.entry(commit.parent).or_default().push(candidate);
+        Ok(())
+    }
+
+    fn is_leaf(&self, commit: CommitId) -> bool {
+        !self.0.contains_key(&Some(commit))
+    }
+
+    /// The commit after `parent` that is most like `draft`. Only a leaf can have grown.
+    fn closest(
+        &self,
+        store: &Store,
+        parent: Option<CommitId>,
+        draft: &Draft,
+    ) -> Result<Option<(Likeness, StoredCommit)>> {
+        let Some(candidates) = self.0.get(&parent).filter(|all| !all.is_empty()) else {
+            return Ok(None);
+        };
+        let (turn, time) = (Turn::of(&draft.records).id(), draft.facts.time);
+        let identical = candidates.iter().filter(|candidate| candidate.turn == turn);
+        if let Some(candidate) = identical.min_by_key(|candidate| candidate.time != time) {
+            return Ok(Some((Likeness::Identical, store.commit(candidate.id)?)));
+        }
+        let (new, mut found) = (said(&draft.records), Vec::new());
+        for candidate in candidates {
+            let commit = store.commit(candidate.id)?;
+            let records = store.records(&commit)?;
+            let (old, is_leaf) = (said(&records), self.is_leaf(commit.id));
+            let likeness = if old == new && commit.facts.state == draft.facts.state {
+                let lacks_notes = is_leaf && draft.records.len() < records.len();
+                if lacks_notes { Likeness::SaysLess } else { Likeness::SaysTheSame }
+            } else if is_leaf && is_start_of(&old, &new) {
+                Likeness::SaysMore
+            } else if is_start_of(&new, &old) {
+                Likeness::SaysLess
+            } else {
+                continue;
+            };
+            found.push((likeness, commit));
+        }
+        Ok(found
+            .into_iter()
+            .min_by_key(|(likeness, commit)| (*likeness, commit.facts.time != time)))
+    }
+}
+
+/// What the model sees of these records, wherever one message ends and the next begins.
+pub fn said(records: &[Record]) -> Vec<(Role, Part)> {
+    let messages = records.iter().flat_map(format::view);
+    messages
+        .flat_map(|message| message.parts.into_iter().map(move |part| (message.role, part)))
+        .collect()
+}
+
+/// Whether `early` could be `late` caught while it was written: parts are missing or a reply stops short.
+fn is_start_of(early: &[(Role, Part)], late: &[(Role, Part)]) -> bool {
+    let mut late = late.iter();
+    early.iter().all(|(role, early)| {
+        late.any(|(late_role, late)| match (early, late) {
+            _ if role != late_role => false,
+            (Part::Text(early), Part::Text(late)) if *role == Role::Assistant => {
+                late.starts_with(early)
+            }
+            (Part::Thinking(early), Part::Thinking(late)) => late.text.starts_with(&early.text),
+            (Part::Call(early), Part::Call(late)) if !early.id.is_empty() => {
+                (&early.id, &early.name) == (&late.id, &late.name)
+                    && (early.arguments == late.arguments || early.arguments.len() <= "{}".len())
+            }
+            _ => early == late,
+        })
+    })
+}

@@ -1,0 +1,101 @@
+//! `export --original`: writes back the file that a branch was imported from.
+
+use std::io::Write;
+use std::path::{Component, PathBuf};
+
+use super::cursor::{Cursor, SIDECAR};
+use crate::object::{Encoding, Piece, Source, SourceId};
+use crate::repo::Line;
+use crate::store::Store;
+use crate::{Error, Result, View};
+
+/// An imported file, to be written with [`View::write_source`].
+#[derive(Clone, Debug)]
+pub struct OriginalFile {
+    pub source: SourceId,
+    /// The files that were kept with it, by their paths within its sidecar folder.
+    pub sidecars: Vec<(PathBuf, SourceId)>,
+}
+
+impl View<'_> {
+    /// The file that a branch was imported from. If turns of it have been taken out of the branch
+    /// since, the file would give them away, and that takes `force`.
+    pub fn original(&self, branch: &str, force: bool) -> Result<OriginalFile> {
+        if !self.has_branch(branch)? {
+            return Err(self.unknown_name("branch", branch)?);
+        }
+        let tip = self.tip_of(&Line::Branch(branch.to_owned()))?;
+        let mut found = Vec::new();
+        for (key, cursor) in Cursor::all(self)? {
+            let is_named = cursor.branch == branch
+                || cursor.earlier_branches.iter().any(|name| name == branch);
+            if let Some(original) = cursor.original
+                && (is_named || tip.as_ref().is_some_and(|tip| tip.id == cursor.tip))
+            {
+                let last = self.store().commit(cursor.tip)?;
+                let is_whole = self.store().is_ancestor(&last, tip.as_ref())?;
+                found.push((is_named, is_whole, last.number(), key, original.source));
+            }
+        }
+        let Some((_, is_whole, _, key, source)) = found.into_iter().max() else {
+            return Err(Error::not_found(format!("{branch} was not imported from a file"))
+                .with_hint("`convo export --full` writes all its turns"));
+        };
+        if !is_whole && !force {
+            return Err(Error::invalid(format!(
+                "the file of {branch} holds turns that the branch no longer has"
+            ))
+            .with_hint("--force writes it all the same"));
+        }
+        let prefix = format!("{key}#/");
+        let mut sidecars = Vec::new();
+        for (name, value) in self.list(SIDECAR, &prefix)? {
+            let path = PathBuf::from(&name.name()[prefix.len()..]);
+            if !path.components().all(|part| matches!(part, Component::Normal(_))) {
+                return Err(Error::damaged(format!(
+                    "the sidecar {path:?} lies outside its folder"
+                )));
+            }
+            sidecars.extend(value.id().map(|source| (path, source)));
+        }
+        Ok(OriginalFile { source, sidecars })
+    }
+
+    pub fn write_source(&self, source: SourceId, out: &mut impl Write) -> Result<()> {
+        let store = self.store();
+        let (mut chain, mut next) = (Vec::new(), Some(source));
+        while let Some(id) = next {
+            chain.push(id);
+            next = store.get(id)?.previous;
+        }
+        let mut write = |encoding: Encoding, text: &[u8]| {
+            let spell = match encoding {
+                Encoding::Utf8 => return out.write_all(text),
+                Encoding::Utf16Le => u16::to_le_bytes,
+                Encoding::Utf16Be => u16::to_be_bytes,
+            };
+            out.write_all(
+                &String::from_utf8_lossy(text).encode_utf16().flat_map(spell).collect::<Vec<_>>(),
+            )
+        };
+        for id in chain.into_iter().rev() {
+            let source = store.get(id)?;
+            if source.previous.is_none() && source.encoding != Encoding::Utf8 {
+                write(source.encoding, "\u{FEFF}".as_bytes())?;
+            }
+            write(source.encoding, &text(store, &source)?)?;
+        }
+        Ok(())
+    }
+}
+
+fn text(store: &Store, source: &Source) -> Result<Vec<u8>> {
+    let mut text = Vec::new();
+    for piece in &source.pieces {
+        match piece {
+            Piece::Record(id) => text.extend_from_slice(&store.blob(*id)?),
+            Piece::Between(bytes) => text.extend_from_slice(bytes),
+        }
+    }
+    Ok(text)
+}

@@ -1,0 +1,124 @@
+//! Moves the refs for a conversation whose file has been read to its end.
+
+use super::cursor::Cursor;
+use super::names::FreeNames;
+use super::turns::Finished;
+use super::{Change, Imported};
+use crate::Result;
+use crate::format::read::{Bookmark, Original};
+use crate::object::{CommitId, IdSet};
+use crate::repo::{Line, RefName, Transaction};
+
+/// What is left to do for a conversation. A file may hold many, so it is small.
+pub struct Pending {
+    pub key: String,
+    cursor: Option<Cursor>,
+    tip: CommitId,
+    turn: u64,
+    forks: Vec<CommitId>,
+    /// The forks that were not known to be forks before.
+    new_forks: Vec<CommitId>,
+    replaced: Vec<CommitId>,
+    added: u64,
+    is_outdated: bool,
+}
+
+/// Where a conversation came from.
+pub struct Provenance {
+    pub format: &'static str,
+    pub file: String,
+    pub related: bool,
+    /// The name for its branch, if it has none yet.
+    pub name: String,
+    pub original: Original,
+    pub bookmark: Option<Bookmark>,
+}
+
+impl Pending {
+    pub fn new(Finished { graft, tip, forks, .. }: Finished) -> Self {
+        let earlier = graft.cursor.iter().flat_map(Cursor::tips);
+        let (replaced, kept): (Vec<_>, Vec<_>) = earlier.partition(|&old| graft.has_replaced(old));
+        let new_forks: Vec<_> =
+            forks.iter().copied().filter(|id| graft.written.contains(id)).collect();
+        let mut seen = IdSet::from_iter([tip.id]);
+        Self {
+            forks: kept.into_iter().chain(forks).filter(|&fork| seen.insert(fork)).collect(),
+            added: (graft.written.len() - graft.replaced.len()) as u64,
+            is_outdated: graft.is_outdated(),
+            turn: tip.number(),
+            tip: tip.id,
+            key: graft.key,
+            cursor: graft.cursor,
+            new_forks,
+            replaced,
+        }
+    }
+
+    pub fn settle(
+        self,
+        tx: &mut Transaction,
+        names: &mut FreeNames,
+        from: Provenance,
+    ) -> Result<Imported> {
+        let is_new = self.cursor.is_none();
+        let mut cursor = match self.cursor {
+            Some(cursor) => cursor,
+            None => Cursor::new(names.find(tx, &from.name)?, self.tip),
+        };
+        let mut imported = Imported {
+            branch: String::new(),
+            change: Change::Unchanged,
+            format: from.format,
+            file: from.file,
+            id: self.tip,
+            turn: self.turn,
+            added: self.added,
+            abandoned: self.new_forks.len(),
+            diverted_from: None,
+            related: from.related,
+        };
+        let mut line = Line::Branch(cursor.branch.clone());
+        let (is_there, branch_tip) = (tx.has_branch(&cursor.branch)?, tx.tip_id(&line)?);
+        let mut forks = self.forks;
+        if is_new {
+            tx.set_tip(&line, Some(self.tip))?;
+            imported.change = Change::New;
+        } else if self.tip != cursor.tip && !self.is_outdated {
+            if is_there && branch_tip != Some(cursor.tip) && branch_tip != Some(self.tip) {
+                let side = names.find(tx, &format!("{}-continued", cursor.branch))?;
+                line = Line::Branch(side.clone());
+                imported.diverted_from = Some(cursor.branch.clone());
+                cursor.divert(tx, side);
+            }
+            let (old, new) = (tx.store().commit(cursor.tip)?, tx.store().commit(self.tip)?);
+            tx.set_tip(&line, Some(new.id))?;
+            tx.set(RefName::abandoned(new.id), None);
+            if tx.store().is_ancestor(&old, Some(&new))? {
+                forks.retain(|&fork| fork != old.id);
+            } else if !self.replaced.contains(&old.id) {
+                tx.abandon(old.id, &line);
+                imported.abandoned += 1;
+            }
+            imported.change = Change::Updated;
+        } else if !self.new_forks.is_empty() {
+            imported.change = Change::Updated;
+        } else if !is_there {
+            imported.change = Change::Deleted;
+        }
+        for &tip in &self.replaced {
+            tx.set(RefName::abandoned(tip), None);
+        }
+        for &fork in &self.new_forks {
+            tx.abandon(fork, &line);
+        }
+
+        // A shorter text with nothing new is the same file saved another way, or an older copy of it.
+        let is_shorter = cursor.original.is_some_and(|kept| from.original.length < kept.length);
+        if !self.is_outdated && (imported.change == Change::Updated || !is_shorter) {
+            (cursor.tip, cursor.forks) = (self.tip, forks);
+            (cursor.original, cursor.bookmark) = (Some(from.original), from.bookmark);
+            cursor.save(tx, &self.key);
+        }
+        Ok(Imported { branch: cursor.branch, ..imported })
+    }
+}
