@@ -2,6 +2,8 @@
 //! neutral view, and one line in [`FORMATS`].
 
 pub mod anthropic;
+pub mod claude_code;
+pub mod codex;
 mod edit;
 pub mod gemini;
 pub mod json;
@@ -30,6 +32,8 @@ pub const FORMATS: &[Format] = &[
     anthropic::FORMAT,
     gemini::FORMAT,
     sharegpt::FORMAT,
+    claude_code::FORMAT,
+    codex::FORMAT,
 ];
 
 /// How to read the records of one format.

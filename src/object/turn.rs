@@ -93,6 +93,13 @@ impl Record {
 }
 
 impl EntryKind {
+    /// The label of a message that an agent wrote in the user's name, such as a project's instructions.
+    pub const INJECTED: &str = "injected";
+
+    pub fn is_injected(&self) -> bool {
+        self.labels().iter().any(|label| label == Self::INJECTED)
+    }
+
     /// The role, if this is a message.
     pub fn role(&self) -> Option<Role> {
         match self {

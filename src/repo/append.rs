@@ -33,6 +33,7 @@ pub fn summarize(
     let mut reported = facts.metadata.get("usage").and_then(|usage| format::usage(usage));
     let mut tokens = parent.map_or(Tokens::default(), |parent| parent.summary.tokens);
     let (mut messages, mut roles) = (Vec::<Message>::new(), Vec::new());
+    let mut injected = Vec::new();
     for (position, record) in records.iter().enumerate() {
         if let EntryKind::Compaction { kept } = record.kind {
             tokens = Tokens {
@@ -55,8 +56,12 @@ pub fn summarize(
             if !roles.contains(&message.role) {
                 roles.push(message.role);
             }
-            messages.push(message);
+            if record.kind.is_injected() { &mut injected } else { &mut messages }.push(message);
         }
+    }
+    // What an agent wrote in the user's name stands for a turn only if nothing else does.
+    if messages.iter().all(|message| message.role == Role::System) {
+        messages.append(&mut injected);
     }
     Ok(Summary::new(parent, roles, message::preview(&messages), tokens))
 }

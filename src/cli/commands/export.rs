@@ -41,6 +41,14 @@ pub struct Args {
     #[arg(long, value_name = "N")]
     max_tokens: Option<u64>,
 
+    /// Write back the file that the branch was imported from; with -o, its sidecar files too
+    #[arg(long, conflicts_with_all = ["format", "full", "request", "queued", "channel", "max_tokens"])]
+    original: bool,
+
+    /// Write the original although it holds turns that were taken out of the branch
+    #[arg(short, long, requires = "original")]
+    force: bool,
+
     /// Write to FILE; one that ends in .md or .html also sets the format
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -51,6 +59,13 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let view = repo.view()?;
     let tip = view.resolve(&args.revision)?;
     let line = line_named(&view, &args.revision)?;
+    let output = args.output.filter(|path| path != Path::new("-"));
+    if args.original {
+        let not_one =
+            || Error::usage(format!("--original takes a branch, and {} is a turn", args.revision));
+        let branch = line.as_ref().and_then(Line::branch).ok_or_else(not_one)?;
+        return super::original::write(shell, &view, branch, output.as_deref(), args.force);
+    }
     if args.queued && line.is_none() {
         let cause = format!("only a branch has a queue, and {} is a turn", args.revision);
         return Err(Error::usage(cause));
@@ -65,7 +80,6 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     };
     let mut export = view.export(tip.as_ref(), options)?;
     export.transcript.title = line.map_or(args.revision, |line| line.to_string());
-    let output = args.output.filter(|path| path != Path::new("-"));
     let format = args.format.as_deref().or(output.as_deref().and_then(format_of));
     let target = format.map_or(Ok(export.default_target), Target::named)?;
     let written = target.write(&export.transcript);

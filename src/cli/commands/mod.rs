@@ -13,6 +13,7 @@ mod init;
 mod log;
 mod man;
 mod op;
+mod original;
 mod queue;
 mod redo;
 mod reset;

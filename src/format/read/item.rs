@@ -78,6 +78,15 @@ impl Item {
         Self { time, ..self }
     }
 
+    /// Labels a message as one that an agent wrote in the user's name.
+    #[must_use]
+    pub fn injected(mut self) -> Self {
+        if let EntryKind::Message { labels, .. } = &mut self.record.kind {
+            labels.push(EntryKind::INJECTED.to_owned());
+        }
+        self
+    }
+
     #[must_use]
     pub fn with_cut(self, cut: Cut) -> Self {
         Self { cut, ..self }

@@ -43,6 +43,8 @@
 //! - **Other files.** [`Input::related`] imports a subagent or a fork's origin, and [`Input::keep`]
 //!   keeps a file that is no conversation.
 
+mod claude_code;
+mod codex;
 mod container;
 mod input;
 mod item;
@@ -65,6 +67,8 @@ use crate::{Error, Result};
 /// Every format that can be imported, in the order of detection: the loosest shapes come last.
 pub const READERS: &[Reader] = &[
     // Agents and apps.
+    claude_code::READER,
+    codex::READER,
     // Providers and data sets.
     wrappers::SHAREGPT,
     wrappers::GEMINI,

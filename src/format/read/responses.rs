@@ -15,6 +15,13 @@ pub struct Replies {
 }
 
 impl Replies {
+    /// The item for a user message that no user wrote. It does not part calls from their results.
+    pub fn context(&mut self, value: &Value, json: Json) -> Item {
+        self.is_replying = false;
+        let cut = if self.unanswered.is_empty() { Cut::Leads } else { Cut::Joins };
+        value.message(openai_responses::FORMAT.name, Role::User, json).with_cut(cut)
+    }
+
     /// The item for `json`, whose members are `fields`.
     pub fn item(&mut self, value: &Value, json: Json, fields: &Object) -> Item {
         let format = openai_responses::FORMAT.name;

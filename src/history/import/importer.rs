@@ -11,6 +11,7 @@ use foldhash::{HashMap, HashSet};
 use super::cursor::{self, Cursor};
 use super::graft::{Graft, Target};
 use super::names::{self, FreeNames};
+use super::original::{BESIDE, WITHIN};
 use super::settle::{Pending, Provenance};
 use super::turns::Turns;
 use super::walk::{self, Listed};
@@ -57,6 +58,7 @@ pub struct Importer<'a, 'repo, 'f> {
 /// One attempt at one text.
 #[derive(Default)]
 struct Reading {
+    path: PathBuf,
     shown: String,
     key: String,
     from_start: bool,
@@ -122,6 +124,7 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
             let read = each_text(&file, self.advance, |text| {
                 let member = text.member.clone();
                 let mut reading = Reading {
+                    path: canonical.clone(),
                     shown: listed.shown.clone(),
                     key: key.clone(),
                     from_start,
@@ -419,7 +422,9 @@ impl Sink for Importer<'_, '_, '_> {
                 Some((_, original)) => Some(original.source),
                 None => self.keep_whole(&path)?,
             };
-        self.innermost().0.sidecars.extend(source.map(|source| (name.to_owned(), source)));
+        let is_beside = self.reading().path.parent() == Some(folder);
+        let name = Path::new(if is_beside { BESIDE } else { WITHIN }).join(name);
+        self.innermost().0.sidecars.extend(source.map(|source| (name, source)));
         Ok(())
     }
 

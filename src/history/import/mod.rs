@@ -23,7 +23,7 @@ use serde::Serialize;
 
 pub(super) use self::cursor::rename_branch;
 use self::importer::{Importer, Mode};
-pub use self::original::OriginalFile;
+pub use self::original::{OriginalFile, Sidecar};
 use crate::format::read::Reader;
 use crate::object::{CommitId, Facts, Record};
 use crate::repo::Transaction;

@@ -1,7 +1,6 @@
 //! `export --original`: writes back the file that a branch was imported from.
 
-use std::io::Write;
-use std::path::{Component, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::cursor::{Cursor, SIDECAR};
 use crate::object::{Encoding, Piece, Source, SourceId};
@@ -9,12 +8,35 @@ use crate::repo::Line;
 use crate::store::Store;
 use crate::{Error, Result, View};
 
-/// An imported file, to be written with [`View::write_source`].
+/// An imported file, to be written with [`View::read_source`].
 #[derive(Clone, Debug)]
 pub struct OriginalFile {
     pub source: SourceId,
-    /// The files that were kept with it, by their paths within its sidecar folder.
-    pub sidecars: Vec<(PathBuf, SourceId)>,
+    pub sidecars: Vec<Sidecar>,
+}
+
+/// A file that was kept with an imported one.
+#[derive(Clone, Debug)]
+pub struct Sidecar {
+    pub source: SourceId,
+    /// It starts with `BESIDE` or `WITHIN`.
+    name: PathBuf,
+}
+
+/// A sidecar lies beside its file, or within a folder of the file's name.
+pub(super) const BESIDE: &str = "beside";
+pub(super) const WITHIN: &str = "within";
+
+impl Sidecar {
+    /// Where it belongs, if its file is written to `file`.
+    pub fn path(&self, file: &Path) -> PathBuf {
+        let folder = match self.name.starts_with(BESIDE) {
+            true => file.with_file_name(""),
+            false if file.extension().is_some() => file.with_extension(""),
+            false => file.with_extension("d"),
+        };
+        folder.join(self.name.iter().skip(1).collect::<PathBuf>())
+    }
 }
 
 impl View<'_> {
@@ -56,12 +78,17 @@ impl View<'_> {
                     "the sidecar {path:?} lies outside its folder"
                 )));
             }
-            sidecars.extend(value.id().map(|source| (path, source)));
+            sidecars.extend(value.id().map(|source| Sidecar { source, name: path }));
         }
         Ok(OriginalFile { source, sidecars })
     }
 
-    pub fn write_source(&self, source: SourceId, out: &mut impl Write) -> Result<()> {
+    /// Gives `out` the bytes of a file, a stretch at a time.
+    pub fn read_source(
+        &self,
+        source: SourceId,
+        mut out: impl FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         let store = self.store();
         let (mut chain, mut next) = (Vec::new(), Some(source));
         while let Some(id) = next {
@@ -70,13 +97,11 @@ impl View<'_> {
         }
         let mut write = |encoding: Encoding, text: &[u8]| {
             let spell = match encoding {
-                Encoding::Utf8 => return out.write_all(text),
+                Encoding::Utf8 => return out(text),
                 Encoding::Utf16Le => u16::to_le_bytes,
                 Encoding::Utf16Be => u16::to_be_bytes,
             };
-            out.write_all(
-                &String::from_utf8_lossy(text).encode_utf16().flat_map(spell).collect::<Vec<_>>(),
-            )
+            out(&String::from_utf8_lossy(text).encode_utf16().flat_map(spell).collect::<Vec<_>>())
         };
         for id in chain.into_iter().rev() {
             let source = store.get(id)?;
