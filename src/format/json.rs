@@ -195,17 +195,50 @@ pub fn minify(json: &str) -> String {
     out
 }
 
+/// Writes JSON with each string of more than `longest` bytes replaced by `"\/"`. Where only the
+/// shape matters, that is several times faster than having the parser step through the text.
+pub fn skeleton(json: &str, longest: usize, out: &mut String) {
+    let mut copied = 0;
+    for (_, string) in pieces(json.as_bytes()).filter(|(_, string)| string.len() > longest) {
+        out.extend([&json[copied..string.start], r#""\/""#]);
+        copied = string.end;
+    }
+    out.push_str(&json[copied..]);
+}
+
 /// Cuts JSON into pairs: what stands before a string, and that string with its quotes.
 fn pieces(json: &[u8]) -> impl Iterator<Item = (Range<usize>, Range<usize>)> {
     let mut end = 0;
     std::iter::from_fn(move || {
         let start = end;
         let open = memchr::memchr(b'"', &json[start..]).map_or(json.len(), |at| start + at);
-        let body = json.get(open + 1..).unwrap_or_default();
-        let close = memchr::memchr_iter(b'"', body).find(|&at| !is_escaped(body, at));
-        end = close.map_or(json.len(), |at| open + at + 2);
+        end = closing_quote(json, open + 1).map_or(json.len(), |at| at + 1);
         (start < end).then_some((start..open, open..end))
     })
+}
+
+/// Where the string that is open at `from` ends.
+fn closing_quote(json: &[u8], mut from: usize) -> Option<usize> {
+    const STEP: usize = 32;
+    loop {
+        let end = json.len().min(from + STEP);
+        let found = (from..end).find(|&at| json[at] == b'"' && !is_escaped(json, at));
+        if found.is_some() || end == json.len() {
+            return found;
+        }
+        from = end;
+        // JSON inside a string has a quote every few bytes. This loop compiles to vector
+        // instructions, and passes over each that has exactly one backslash before it.
+        while let Some(window) = json[from - 2..].first_chunk::<{ STEP + 2 }>() {
+            let may_close = |at: usize| {
+                (window[at + 2] == b'"') & ((window[at + 1] != b'\\') | (window[at] == b'\\'))
+            };
+            if (0..STEP).fold(false, |any, at| any | may_close(at)) {
+                break;
+            }
+            from += STEP;
+        }
+    }
 }
 
 fn is_escaped(json: &[u8], at: usize) -> bool {

@@ -57,22 +57,33 @@ impl View<'_> {
 
     /// Every record. From the first turn that a rewrite put after another context, all are displaced.
     fn lines(&self, tip: Option<&StoredCommit>, queued: Vec<Record>) -> Result<Vec<Line>> {
-        let turns = self.store().turns_after(0, tip)?;
-        let made_under = |commit: &StoredCommit| commit.facts.rewrite.as_ref()?.context;
-        // Most conversations were never rewritten, and need no hashing.
-        let hashed = turns.iter().rposition(|commit| made_under(commit).is_some()).unwrap_or(0);
-        let (mut seen, mut displaced) = (context::EMPTY, false);
-        let mut lines = Vec::with_capacity(turns.len() * 2);
-        for (index, commit) in turns.iter().enumerate() {
-            let records = self.store().records(commit)?;
-            displaced |= made_under(commit).is_some_and(|context| context != seen);
-            if index < hashed && !displaced {
-                seen = context::after(seen, &records);
-            }
-            let turn = commit.number();
-            lines.extend(records.into_iter().map(|record| Line { record, turn, displaced }));
+        let last_turn = tip.map_or(0, StoredCommit::number);
+        let mut lines = Vec::with_capacity(last_turn as usize * 3 / 2);
+        // The rewritten turns, with the context that each was made in, latest first.
+        let mut rewritten = Vec::new();
+        for commit in self.store().ancestors(tip.cloned()) {
+            let commit = commit?;
+            let (turn, records) = (commit.number(), self.store().records(&commit)?);
+            lines.extend(records.into_iter().rev().map(|record| Line {
+                record,
+                turn,
+                displaced: false,
+            }));
+            rewritten
+                .extend(commit.facts.rewrite.and_then(|rewrite| Some((turn, rewrite.context?))));
         }
-        let turn = turns.len() as u64 + 1;
+        lines.reverse();
+        let (mut seen, mut unseen) = (context::EMPTY, lines.iter().peekable());
+        let first_moved = rewritten.into_iter().rev().find(|&(turn, made_in)| {
+            while let Some(line) = unseen.next_if(|line| line.turn < turn) {
+                seen = context::after(seen, std::slice::from_ref(&line.record));
+            }
+            seen != made_in
+        });
+        if let Some((first, _)) = first_moved {
+            lines.iter_mut().for_each(|line| line.displaced = line.turn >= first);
+        }
+        let (turn, displaced) = (last_turn + 1, first_moved.is_some());
         lines.extend(queued.into_iter().map(|record| Line { record, turn, displaced }));
         Ok(lines)
     }

@@ -128,3 +128,15 @@ fn a_preview_is_one_short_line() {
     );
     assert_eq!(preview(&messages(&call)), format!("find({}…)", "é".repeat(53)));
 }
+
+#[test]
+fn minifying_finds_the_end_of_every_string() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..2_000 {
+        let alphabet = &['a', ' ', '"', 'é', '\\'][..rng.usize(1..=5)];
+        let mut text =
+            || (0..rng.usize(..150)).map(|_| *rng.choice(alphabet).unwrap()).collect::<String>();
+        let value = serde_json::json!([text(), [text(), 1], text()]);
+        assert_eq!(convo::format::json::minify(&format!("{value:#}")), value.to_string());
+    }
+}

@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 
 use super::piece::{self, Dissected, Piece};
-use super::repair::{self, Outline};
-use super::{Repairs, Transcript, rows, settings};
-use crate::format::json::{self, Json, Object, object, quote};
+use super::{Line, Repairs, Transcript, repair, rows, settings};
+use crate::format::json::{self, Json, object, quote};
 use crate::format::{Provider, openai};
 use crate::message::{Call, CallResult, MediaSource, Message, Part};
 use crate::object::Role;
@@ -22,14 +21,13 @@ pub(super) fn export(transcript: &Transcript, repairs: &mut Repairs) -> String {
 
 /// The records as they are, if they are all OpenAI's and need no repair.
 fn copy(transcript: &Transcript) -> Option<String> {
-    let outlines = transcript.lines.iter().map(|line| {
-        let bytes = &line.record.bytes;
-        let plain = line.record.format == PROVIDER.name() && !json::has_lone_surrogate(bytes);
-        let message = plain.then(|| Json::stored(bytes))?;
-        Some((message.raw(), Outline::of(&message.object())?))
-    });
-    let (messages, outlines): (Vec<&str>, Vec<Outline>) = outlines.collect::<Option<_>>()?;
-    repair::is_sound_openai(outlines).then(|| rows(&messages))
+    let mut messages = Vec::with_capacity(transcript.lines.len());
+    for Line { record, .. } in &transcript.lines {
+        let is_own = record.format == PROVIDER.name();
+        messages.push(is_own.then(|| Json::stored(&record.bytes).raw())?);
+    }
+    let array = repair::is_sound_openai(&messages).then(|| rows(&messages))?;
+    (!json::has_lone_surrogate(array.as_bytes())).then_some(array)
 }
 
 fn convert(transcript: &Transcript, repairs: &mut Repairs) -> String {
@@ -50,32 +48,8 @@ fn convert(transcript: &Transcript, repairs: &mut Repairs) -> String {
 }
 
 fn dissect(json: Json<'_>, _: Option<Role>) -> Option<Dissected<'_>> {
-    let message = json.object();
-    let whole = is_well_formed(&message).then_some(Cow::Borrowed(json.raw()));
+    let whole = repair::is_well_formed_openai(json).then_some(Cow::Borrowed(json.raw()));
     Some(Dissected::whole(openai::view(json)?, whole))
-}
-
-/// Whether the API takes a message in this shape. It ignores keys that it does not know.
-pub(super) fn is_well_formed(message: &Object) -> bool {
-    let (content, calls) = (message.get("content"), message.get("tool_calls"));
-    let has_content = content.is_string() || content.is_array() && content.raw() != "[]";
-    let is_call = |call: &Json| {
-        let call = call.object();
-        let tool = call.either("function", "custom").object();
-        let fields = [call.get("id"), call.get("type"), tool.get("name")];
-        fields.into_iter().chain([tool.either("arguments", "input")]).all(Json::is_string)
-    };
-    match &*message.str("role") {
-        "system" | "developer" | "user" => has_content && calls.is_null(),
-        "tool" => has_content && message.get("tool_call_id").is_string(),
-        "assistant" => {
-            let listed = calls.items();
-            let calls_are_sound =
-                calls.is_null() || !listed.is_empty() && listed.iter().all(is_call);
-            (has_content || content.is_null()) && calls_are_sound && !message.has("function_call")
-        }
-        _ => false,
-    }
 }
 
 /// A neutral message as one message for each of its tool results, or else one in all.

@@ -5,16 +5,17 @@
 
 mod calls;
 mod parts;
+mod sound;
 mod thinking;
 
 use super::piece::Piece;
 use super::{RepairKind, Repairs};
 use crate::format::Provider;
-use crate::format::json::{Json, Object};
 use crate::message::Part;
 use crate::object::Role;
 
 pub use calls::{arguments_object, tool_name};
+pub use sound::{is_sound_openai, is_well_formed_openai};
 pub use thinking::is_gemini_signature;
 
 /// Makes pieces valid to send. Afterwards each reply is followed at once by its results, and for a
@@ -58,57 +59,4 @@ fn open_with_prompt(pieces: &mut Vec<Piece>, repairs: &mut Repairs) {
         let prompt = Part::Text("[The conversation starts here.]".to_owned());
         pieces.insert(first, pieces[first].beside(Role::User, prompt));
     }
-}
-
-/// Whether OpenAI messages plainly need no repair. This decodes no text, which makes the commonest
-/// export little more than a copy. When in doubt it says no, and [`repair`] decides.
-pub fn is_sound_openai(messages: Vec<Outline>) -> bool {
-    let (mut waiting, mut answering) = (Vec::new(), false);
-    for message in messages {
-        match message {
-            Outline::Result(id) if waiting.contains(&id) => {
-                waiting.retain(|other| *other != id);
-                answering = !waiting.is_empty();
-            }
-            Outline::Calls(ids) if waiting.is_empty() => waiting = ids,
-            _ => return false,
-        }
-    }
-    !answering
-}
-
-/// All that pairing needs of a message.
-pub enum Outline<'a> {
-    /// The ids of its calls. Most messages have none.
-    Calls(Vec<Json<'a>>),
-    Result(Json<'a>),
-}
-
-/// The most calls of one message that [`is_sound_openai`] compares with each other.
-const OUTLINED_CALLS: usize = 64;
-
-impl<'a> Outline<'a> {
-    /// `None` unless the message is plain text, calls or a result, in their usual shape.
-    pub fn of(message: &Object<'a>) -> Option<Self> {
-        let content = message.get("content");
-        if !super::openai::is_well_formed(message) || content.is_array() {
-            return None;
-        }
-        let mut ids = Vec::new();
-        for call in message.get("tool_calls").items() {
-            let id = call.get("id");
-            if ids.contains(&id) || ids.len() == OUTLINED_CALLS || !is_plain_id(id) {
-                return None;
-            }
-            ids.push(id);
-        }
-        match message.get("role").raw() {
-            "\"tool\"" => Some(Self::Result(message.get("tool_call_id"))),
-            _ => (content.is_string() || !ids.is_empty()).then_some(Self::Calls(ids)),
-        }
-    }
-}
-
-fn is_plain_id(id: Json) -> bool {
-    id.is_string() && id.raw().len() > 2 && !id.raw().contains('\\')
 }
