@@ -1,10 +1,11 @@
 //! `convo export`: which turns are written, and what the user is told.
 
-use convo::history::context;
+use convo::format::write::{Target, Transcript};
+use convo::history::{ExportOptions, context};
 use convo::object::{EntryKind, Facts, Record, Rewrite, Role};
 use serde_json::{Value, json};
 
-use crate::harness::Project;
+use crate::harness::{Project, corpus};
 use crate::validity::{PROVIDERS, assert_valid};
 
 /// The text of each message of an `openai` export.
@@ -206,4 +207,56 @@ fn a_file_name_can_choose_the_format() {
     assert_eq!(project.read("chat.md"), project.ok("export"));
     project.fails(1, "export 9 -o chat.md");
     assert_eq!(project.read("chat.md"), project.ok("export"));
+}
+
+/// Every branch of a project, ready to write.
+fn transcripts(project: &Project, options: ExportOptions) -> Vec<Transcript> {
+    let repo = project.repo();
+    let view = repo.view().unwrap();
+    let tips =
+        view.branches().unwrap().into_iter().map(|branch| view.store().tip(branch.tip).unwrap());
+    tips.map(|tip| view.export(tip.as_ref(), options.clone()).unwrap().transcript).collect()
+}
+
+#[test]
+fn real_agent_runs_export_equal_to_their_source() {
+    let Some(corpus) = corpus() else { return };
+    let path = corpus.join("openai/tau-bench-gpt-4o-airline.json");
+    let project = Project::new();
+    project.ok(&format!("import '{}'", path.display()));
+    let runs: Vec<Value> = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    let mut expected: Vec<_> = runs.iter().map(|run| run["traj"].to_string()).collect();
+    let write = |transcript| Target::named("openai").unwrap().write(transcript).text;
+    let transcripts = transcripts(&project, ExportOptions::default());
+    let mut exported: Vec<_> =
+        transcripts.iter().map(|one| write(one).parse::<Value>().unwrap().to_string()).collect();
+    expected.sort();
+    exported.sort();
+    assert!(exported.len() == 200 && exported == expected);
+}
+
+#[test]
+fn real_conversations_export_valid_for_every_provider() {
+    let Some(corpus) = corpus() else { return };
+    let folders = std::fs::read_dir(corpus).unwrap().map(|entry| entry.unwrap().path());
+    // Each folder is named after the format of its files.
+    let is_format = |folder: &std::path::PathBuf| {
+        convo::format::read::Reader::named(folder.file_name().unwrap().to_str().unwrap()).is_ok()
+    };
+    for folder in folders.filter(is_format) {
+        let project = Project::new();
+        // Some of the files are damaged, and what can be read of those counts too.
+        project.run(&format!("import '{}'", folder.display()));
+        let all = [false, true].map(|full| {
+            transcripts(&project, ExportOptions { full, request: true, ..Default::default() })
+        });
+        assert!(!all[0].is_empty(), "nothing came of {folder:?}");
+        let compacted =
+            all[0].iter().zip(&all[1]).filter(|(one, full)| one.lines.len() != full.lines.len());
+        for transcript in all[0].iter().chain(compacted.map(|(_, full)| full)) {
+            for provider in PROVIDERS {
+                assert_valid(provider, &Target::named(provider).unwrap().write(transcript).text);
+            }
+        }
+    }
 }

@@ -239,6 +239,20 @@ fn signed_thinking_keeps_its_order_until_its_context_changes() {
 }
 
 #[test]
+fn an_open_tool_loop_that_lost_its_thinking_turns_thinking_off() {
+    let call = json!({"type": "tool_use", "id": "t", "name": "f", "input": {}});
+    let answer = json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t"}]});
+    let messages = json!([user("go"), reply(json!([thinking("hm", "s"), call])), answer]);
+    let source =
+        json!({"thinking": {"type": "enabled", "budget_tokens": 1024}, "messages": messages});
+    let request = Transcript { as_request: true, ..transcript(&source) };
+    assert_eq!(write(&request, "anthropic"), (source, vec![]));
+    let (export, repairs) = write(&displaced_from(request, 0), "anthropic");
+    assert_eq!(export["thinking"], json!({"type": "disabled"}));
+    assert_eq!(repairs, [DisplacedThinking, ThinkingOff]);
+}
+
+#[test]
 fn a_reasoning_item_goes_with_the_item_after_it() {
     let reasoning =
         json!({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "e"});

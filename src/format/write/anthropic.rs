@@ -33,8 +33,26 @@ pub fn export(transcript: &Transcript, repairs: &mut Repairs) -> String {
     };
     let messages = rows(&groups.into_iter().map(write).collect::<Vec<String>>());
     let system = (!system.is_empty()).then(|| ("system", content(system)));
-    let members = system.into_iter().chain([("messages", messages)]).collect();
+    let thinking = thinking_off(pieces, transcript, repairs);
+    let members = thinking.into_iter().chain(system).chain([("messages", messages)]).collect();
     settings::request(transcript, PROVIDER, members, repairs)
+}
+
+/// With thinking enabled, an open tool loop must begin with its thinking. Where that had to be left
+/// out, the request turns thinking off until the loop ends.
+fn thinking_off(
+    pieces: &[Piece],
+    transcript: &Transcript,
+    repairs: &mut Repairs,
+) -> Option<(&'static str, String)> {
+    let setup = transcript.setup.as_ref().filter(|_| transcript.as_request)?;
+    let is_enabled = Json::stored(&setup.bytes).get("thinking").object().str("type") == "enabled";
+    let open_loop = pieces.rsplit(|piece| piece.role == Role::User).next()?;
+    let is_unthought = !matches!(open_loop.first()?.part, Part::Thinking(_));
+    (is_enabled && is_unthought && open_loop.last()?.role == Role::Tool).then(|| {
+        open_loop[0].note(repairs, RepairKind::ThinkingOff, "");
+        ("thinking", object([("type", quote("disabled"))]))
+    })
 }
 
 fn dissect(json: Json<'_>, _: Option<Role>) -> Option<Dissected<'_>> {

@@ -42,10 +42,9 @@ pub fn request(
 ) -> String {
     let setup = transcript.setup.as_ref().filter(|_| transcript.as_request);
     let mut all = setup.map(|setup| settings(setup, provider, repairs)).unwrap_or_default();
-    let has_system = members.len() > 1;
+    let is_system = |key: &str| provider.system_keys().contains(&key);
     all.retain(|(key, _)| {
-        let replaced = has_system && provider.system_keys().contains(&key.as_str());
-        !replaced && key != provider.messages_key()
+        !members.iter().any(|(own, _)| own == key || is_system(own) && is_system(key))
     });
     all.extend(members.into_iter().map(|(key, value)| (key.to_owned(), value)));
     document(object(all))
