@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use super::Provider;
 use super::json::{self, Json, Object};
+use super::{Provider, role_named};
 use crate::message::{Message, Part};
 use crate::object::{EntryKind, Record, Role};
 use crate::{Error, Result};
@@ -140,6 +140,10 @@ impl Supplied {
     }
 
     fn add_message(&mut self, provider: Provider, message: Json) -> Result<()> {
+        if let Some(role) = message.get("role").str().filter(|role| role_named(role).is_none()) {
+            return Err(Error::invalid(format!("there is no role {role:?}"))
+                .with_hint("the roles are system, developer, user, assistant and tool"));
+        }
         let read = (provider.format().view)(message).filter(|_| message.is_object());
         let first = read.as_ref().and_then(|read| read.first());
         // Much that is no message has a `type`, but only an API's own items also have one of these.
