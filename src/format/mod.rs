@@ -1,16 +1,24 @@
 //! The formats that messages are written in. Each has one file, which reads its records into the
 //! neutral view, and one line in [`FORMATS`].
 
+pub mod adk;
 pub mod anthropic;
+pub mod burr;
+pub mod chatgpt;
+pub mod claude_ai;
 pub mod claude_code;
 pub mod codex;
 mod edit;
 pub mod gemini;
+pub mod gemini_cli;
 pub mod json;
 pub mod openai;
 pub mod openai_responses;
+pub mod opencode;
+pub mod pi;
 mod provider;
 pub mod read;
+mod reply;
 pub mod sharegpt;
 mod supplied;
 mod usage;
@@ -34,6 +42,13 @@ pub const FORMATS: &[Format] = &[
     sharegpt::FORMAT,
     claude_code::FORMAT,
     codex::FORMAT,
+    gemini_cli::FORMAT,
+    opencode::FORMAT,
+    pi::FORMAT,
+    chatgpt::FORMAT,
+    claude_ai::FORMAT,
+    adk::FORMAT,
+    burr::FORMAT,
 ];
 
 /// How to read the records of one format.

@@ -50,8 +50,13 @@ impl View<'_> {
             keep_channel(&mut lines, channel);
         }
         let turns_cut = options.max_tokens.map_or(Ok(0), |limit| fit(&mut lines, limit))?;
-        let transcript =
-            Transcript { title: String::new(), lines, setup, as_request: options.request };
+        let transcript = Transcript {
+            title: String::new(),
+            lines,
+            setup,
+            as_request: options.request,
+            state: self.state(tip)?,
+        };
         Ok(Export { transcript, default_target, turns_cut })
     }
 
@@ -67,6 +72,7 @@ impl View<'_> {
             lines.extend(records.into_iter().rev().map(|record| Line {
                 record,
                 turn,
+                time: commit.facts.time,
                 displaced: false,
             }));
             rewritten
@@ -84,7 +90,7 @@ impl View<'_> {
             lines.iter_mut().for_each(|line| line.displaced = line.turn >= first);
         }
         let (turn, displaced) = (last_turn + 1, first_moved.is_some());
-        lines.extend(queued.into_iter().map(|record| Line { record, turn, displaced }));
+        lines.extend(queued.into_iter().map(|record| Line { record, turn, time: None, displaced }));
         Ok(lines)
     }
 }

@@ -17,7 +17,7 @@ use super::{
     known_formats,
 };
 use crate::format::json::{Json, Object};
-use crate::object::{BlobId, Encoding, Link, LinkKind, Source, SourceId};
+use crate::object::{BlobId, Encoding, Link, Record, Source, SourceId};
 use crate::{Error, Result};
 
 /// Detection looks at this many values, or as many as start in this many bytes.
@@ -41,6 +41,7 @@ pub trait Sink {
     fn push(&mut self, item: Item) -> Result<()>;
     fn here(&self) -> Place;
     fn go_back(&mut self, place: Place) -> Result<()>;
+    fn earlier_messages(&mut self) -> Result<Vec<Record>>;
     fn link(&mut self, link: Link);
     fn end(&mut self) -> Result<Tie>;
     fn related(&mut self, path: &Path, reader: &'static Reader) -> Result<Option<Tie>>;
@@ -305,9 +306,15 @@ impl<'a> Input<'a> {
         self.sink.go_back(place)
     }
 
+    /// The messages that the next turn will follow, such as those a fork inherits. Call it just after
+    /// beginning, or going back to the end of a turn.
+    pub fn earlier_messages(&mut self) -> Result<Vec<Record>> {
+        self.sink.earlier_messages()
+    }
+
     /// Links the turn so far to a subagent's conversation. `name` must come from the file's content.
     pub fn link_subagent(&mut self, name: Option<String>, subagent: &Tie) {
-        self.sink.link(Link { kind: LinkKind::Subagent, name, commit: subagent.tip });
+        self.sink.link(subagent.link(name));
     }
 
     /// Ends the conversation last begun. Its current path becomes its branch.

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 use super::Position;
+use crate::Error;
 use crate::format::json::Json;
-use crate::object::{CommitId, EntryKind, Record, Role, Time};
+use crate::object::{CommitId, EntryKind, Link, LinkKind, Record, Role, Time};
 
 /// One top-level JSON value of a file, or one element of its top-level array. It is well formed, and
 /// if it was spread over several lines the white space between its tokens is gone.
@@ -45,6 +46,15 @@ impl Value {
     pub fn note(&self, format: &str, part: Json) -> Item {
         self.item(format, EntryKind::Note, part)
     }
+
+    /// The error for a value that is not `what` its reader wanted.
+    pub fn unexpected(&self, what: &str) -> Error {
+        self.unexpected_part(what, self.json())
+    }
+
+    pub fn unexpected_part(&self, what: &str, found: Json) -> Error {
+        Error::invalid(format!("{}: expected {what}, found {:.60}", self.at, found.raw()))
+    }
 }
 
 /// A record, and what it adds to the commit of its turn.
@@ -60,6 +70,7 @@ pub struct Item {
     /// Keys to raw JSON. Within a turn the later value wins.
     pub metadata: BTreeMap<String, String>,
     pub state: Vec<StateChange>,
+    pub links: Vec<Link>,
 }
 
 impl Item {
@@ -69,8 +80,8 @@ impl Item {
             EntryKind::Note | EntryKind::Message { role: Role::Tool, .. } => Cut::Joins,
             EntryKind::Message { .. } | EntryKind::Compaction { .. } => Cut::Starts,
         };
-        let (metadata, state) = Default::default();
-        Self { record, at, cut, time: None, author: None, metadata, state }
+        let (metadata, state, links) = Default::default();
+        Self { record, at, cut, time: None, author: None, metadata, state, links }
     }
 
     #[must_use]
@@ -150,6 +161,13 @@ pub struct Tie {
     /// Its [`Header::id`].
     pub id: Option<String>,
     pub tip: CommitId,
+}
+
+impl Tie {
+    /// A link to it as a subagent. `name` must come from the content of the parent's file.
+    pub fn link(&self, name: Option<String>) -> Link {
+        Link { kind: LinkKind::Subagent, name, commit: self.tip }
+    }
 }
 
 /// A point in a conversation, just after some item.

@@ -69,6 +69,13 @@ pub const READERS: &[Reader] = &[
     // Agents and apps.
     claude_code::READER,
     codex::READER,
+    super::gemini_cli::READER,
+    super::opencode::READER,
+    super::pi::READER,
+    super::chatgpt::READER,
+    super::claude_ai::READER,
+    super::adk::READER,
+    super::burr::READER,
     // Providers and data sets.
     wrappers::SHAREGPT,
     wrappers::GEMINI,

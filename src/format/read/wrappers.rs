@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use super::responses::Replies;
 use super::{Header, Input, Item, Reader, Value};
+use crate::Result;
 use crate::format::json::{Json, Object};
 use crate::format::{Format, Provider, openai, sharegpt};
 use crate::object::{EntryKind, Role};
-use crate::{Error, Result};
 
 // The five formats share their wrappers. So one detects them all, and each conversation is told apart
 // as it is read.
@@ -80,7 +80,7 @@ fn read(input: &mut Input) -> Result<()> {
         } else if let Some(key) = messages_key(&wrapper) {
             read_wrapped(input, &value, &wrapper, (key, wrapper.get(key)), named)?;
         } else {
-            return Err(expected("a conversation", &value, json));
+            return Err(value.unexpected("a conversation"));
         }
     }
     Ok(())
@@ -185,7 +185,7 @@ impl Messages {
             return Ok(value.message(OPENAI.name, Role::User, Json::stored(prompt.as_bytes())));
         }
         if !message.is_object() {
-            return Err(expected("a message", value, message));
+            return Err(value.unexpected_part("a message", message));
         }
         if self.format.provider == Provider::OpenAiResponses {
             return Ok(self.replies.item(value, message, &message.object()));
@@ -196,8 +196,4 @@ impl Messages {
             None => value.note(self.format.name, message),
         })
     }
-}
-
-fn expected(what: &str, value: &Value, found: Json) -> Error {
-    Error::invalid(format!("{}: expected {what}, found {:.60}", value.at, found.raw()))
 }

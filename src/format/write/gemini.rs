@@ -87,7 +87,7 @@ fn signed(part: String, signature: Option<&str>) -> String {
     object(others.chain(signature.as_deref().map(|signature| (KEYS[0], signature))))
 }
 
-fn part(part: &Part) -> String {
+pub fn part(part: &Part) -> String {
     let id = |id: &str| (!id.is_empty()).then(|| ("id", quote(id))).into_iter();
     match part {
         Part::Opaque { json, .. } => json.clone(),

@@ -4,6 +4,7 @@
 //! remember how they were written, [`repair`] makes the list valid to send, and the provider's
 //! writer joins it up again, copying whatever was left alone.
 
+mod adk;
 mod anthropic;
 mod gemini;
 mod html;
@@ -18,9 +19,11 @@ mod sharegpt;
 
 pub use report::{Repair, RepairKind, Repairs};
 
+use std::collections::BTreeMap;
+
 use super::{Provider, json, view};
 use crate::message::Message;
-use crate::object::Record;
+use crate::object::{Record, Time};
 use crate::{Error, Result};
 
 /// Every format that a conversation can be written in.
@@ -30,6 +33,7 @@ pub const TARGETS: &[Target] = &[
     Target { name: "anthropic", write: anthropic::export },
     Target { name: "gemini", write: gemini::export },
     Target { name: "sharegpt", write: sharegpt::export },
+    Target { name: "adk", write: adk::export },
     Target { name: "markdown", write: markdown::export },
     Target { name: "html", write: html::export },
 ];
@@ -51,6 +55,8 @@ pub struct Transcript {
     pub setup: Option<Record>,
     /// Whether a provider gets a whole request, with the setup, or only the messages.
     pub as_request: bool,
+    /// The state at the last turn: keys to raw JSON.
+    pub state: BTreeMap<String, String>,
 }
 
 /// A record, and where it stands in the conversation.
@@ -58,6 +64,7 @@ pub struct Transcript {
 pub struct Line {
     pub record: Record,
     pub turn: u64,
+    pub time: Option<Time>,
     /// It no longer follows the context that it was made in, so its signatures are void.
     pub displaced: bool,
 }
@@ -91,7 +98,7 @@ impl Target {
 impl Transcript {
     /// Records that all stand where they were made, counted as one turn each.
     pub fn of(records: impl IntoIterator<Item = Record>) -> Self {
-        let line = |(record, turn)| Line { record, turn, displaced: false };
+        let line = |(record, turn)| Line { record, turn, time: None, displaced: false };
         Self { lines: records.into_iter().zip(1..).map(line).collect(), ..Self::default() }
     }
 

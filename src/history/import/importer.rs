@@ -20,7 +20,7 @@ use crate::format::read::{
     Bookmark, Fork, Header, Input, Item, Original, Outcome, Place, Position, Reader, Sink, Text,
     Tie, each_text,
 };
-use crate::object::{BlobId, CommitId, Link, Piece, Source, SourceId};
+use crate::object::{BlobId, CommitId, Link, Piece, Record, Source, SourceId};
 use crate::repo::{RefName, RefValue, Transaction};
 use crate::store::{LARGEST_BLOB, StoredCommit};
 use crate::{Context, Error, ErrorKind, Result};
@@ -386,6 +386,16 @@ impl Sink for Importer<'_, '_, '_> {
 
     fn go_back(&mut self, place: Place) -> Result<()> {
         self.with_turns(|target, turns| turns.go_back(target, place))
+    }
+
+    fn earlier_messages(&mut self) -> Result<Vec<Record>> {
+        let last = self.innermost().1.last_closed();
+        let (store, mut messages) = (self.tx.store(), Vec::new());
+        for commit in store.turns_after(0, store.tip(last)?.as_ref())? {
+            messages.extend(store.records(&commit)?);
+        }
+        messages.retain(|record| record.kind.role().is_some());
+        Ok(messages)
     }
 
     fn link(&mut self, link: Link) {

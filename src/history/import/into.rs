@@ -270,6 +270,15 @@ impl Sink for History {
         Ok(())
     }
 
+    fn earlier_messages(&mut self) -> Result<Vec<Record>> {
+        let before = |place: Place| self.items.get((place.turn as usize).checked_sub(1)?);
+        let path = std::iter::successors(before(self.here()), |(place, _)| before(*place));
+        let records = path.map(|(_, item)| item.record.clone());
+        let mut messages: Vec<_> = records.filter(|record| record.kind.role().is_some()).collect();
+        messages.reverse();
+        Ok(messages)
+    }
+
     fn link(&mut self, _: Link) {}
 
     fn end(&mut self) -> Result<Tie> {

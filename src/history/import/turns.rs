@@ -77,7 +77,13 @@ impl Turns {
         self.head.as_ref().map(|commit| commit.id)
     }
 
-    pub fn push(&mut self, target: &mut Target, item: Item) -> Result<()> {
+    /// The commit of the turn that was gone back to.
+    pub fn last_closed(&self) -> Option<CommitId> {
+        let closed = (self.here.turn as usize).checked_sub(1).and_then(|at| self.closed.get(at));
+        closed.map_or(self.base, |closed| closed.commit)
+    }
+
+    pub fn push(&mut self, target: &mut Target, mut item: Item) -> Result<()> {
         if self.open.is_none() {
             self.open = Some(self.open_here(target, item.at)?);
         }
@@ -88,9 +94,11 @@ impl Turns {
         }
         let open = self.open.get_or_insert_with(|| Draft::new(self.head.as_ref(), item.at));
         let messages = self.here.messages + u32::from(item.record.kind.role().is_some());
+        let links = std::mem::take(&mut item.links);
         open.add(target.tx.objects(), item)?;
         let turn = self.closed.len() as u32 + 1;
         self.here = Place { turn, records: open.records.len() as u32, messages };
+        links.into_iter().for_each(|link| self.link(link));
         Ok(())
     }
 
@@ -130,7 +138,7 @@ impl Turns {
     fn open_here(&mut self, target: &Target, at: Position) -> Result<Draft> {
         let store = target.tx.store();
         let closed = (self.here.turn as usize).checked_sub(1).map(|number| &self.closed[number]);
-        self.head = store.tip(closed.map_or(self.base, |closed| closed.commit))?;
+        self.head = store.tip(self.last_closed())?;
         let Some((closed, commit)) = closed.filter(|closed| closed.is_own).zip(self.head.clone())
         else {
             return Ok(Draft::new(self.head.as_ref(), at));

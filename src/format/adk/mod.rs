@@ -1,0 +1,51 @@
+//! Google's Agent Development Kit, in snake or camel case. A record is one event, or for a compaction
+//! the array of the events whose summaries are in force.
+
+mod read;
+
+pub use read::READER;
+
+use super::json::{Json, Object};
+use super::{Format, Provider, gemini, role_named, usage};
+use crate::message::Message;
+use crate::object::Role;
+
+pub const FORMAT: Format = Format {
+    name: "adk",
+    view,
+    provider: Provider::Gemini,
+    embedded: |record| {
+        let content = record.get("content");
+        if content.get("role").is_string() { content } else { Json::NULL }
+    },
+    content: |record| record.get("content").get("parts"),
+};
+
+/// An event that only carries actions has no messages.
+pub fn view(record: Json) -> Option<Vec<Message>> {
+    if record.is_array() {
+        return Some(record.items().iter().map(|event| summary(&event.object())).collect());
+    }
+    record.is_object().then(|| messages(&record.object()))
+}
+
+fn messages(event: &Object) -> Vec<Message> {
+    let content = event.get("content").object();
+    let parts = gemini::read_parts(content.get("parts"));
+    if parts.is_empty() {
+        return Vec::new();
+    }
+    let by_author = if event.str("author") == "user" { Role::User } else { Role::Assistant };
+    let mut messages = Message::split(role_named(&content.str("role")).unwrap_or(by_author), parts);
+    messages[0].usage = usage(event.either("usage_metadata", "usageMetadata").raw());
+    messages
+}
+
+fn summary(event: &Object) -> Message {
+    let content = compaction(event).either("compacted_content", "compactedContent");
+    Message::new(Role::User, gemini::read_parts(content.get("parts")))
+}
+
+fn compaction<'a>(event: &Object<'a>) -> Object<'a> {
+    event.get("actions").get("compaction").object()
+}
