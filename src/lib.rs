@@ -32,6 +32,8 @@ pub mod message;
 
 pub mod format;
 
+pub mod workspace;
+
 pub mod repo;
 
 pub mod history;

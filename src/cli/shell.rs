@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use convo::repo::TurnRange;
+use convo::repo::{Operation, Purpose, TurnRange};
 use convo::store::StoredCommit;
 use convo::{Context, Error, Repo, Result, Settings, View};
 
@@ -84,6 +84,9 @@ impl Shell {
             expect: self.global.expect.clone(),
             author: variable("CONVO_AUTHOR"),
             time: time.transpose().context("CONVO_TIME")?.map(Into::into),
+            home: env::var_os("HOME").map(PathBuf::from),
+            global_excludes: Some(ignore::gitignore::gitconfig_excludes_path),
+            progress: Some(super::files::show_progress),
         })
     }
 
@@ -95,6 +98,15 @@ impl Shell {
         };
         if repo.store().engine().is_exclusive() {
             self.out.hold();
+        }
+        if let Some(Operation { number, command, purpose, .. }) = repo.unfinished_restore()? {
+            self.warn(format_args!(
+                "operation {number} ({command}) was interrupted while it was writing files"
+            ));
+            let verb = if let Purpose::Undo(_) = purpose { "redo" } else { "undo" };
+            self.hint(format_args!(
+                "`convo {verb}` or `convo op revert {number}` brings back the files from before it"
+            ));
         }
         Ok(repo)
     }

@@ -1,5 +1,6 @@
 //! `checkout`: points HEAD at a branch, or detaches it at a turn.
 
+use super::Scope;
 use crate::repo::{Line, Queue, Transaction};
 use crate::store::StoredCommit;
 use crate::{Repo, Result};
@@ -26,6 +27,11 @@ impl Repo {
 }
 
 impl Transaction<'_> {
+    /// Plans to bring the files of the turn that HEAD has switched to.
+    pub fn bring_files(&mut self, switched: &Switched) -> Result<()> {
+        self.restore_files(switched.tip.as_ref(), Scope::Exact)
+    }
+
     pub fn checkout(&mut self, revision: &str) -> Result<Switched> {
         let line = match self.branch_named(revision)? {
             Some(name) => Line::Branch(name.to_owned()),

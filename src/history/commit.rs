@@ -9,10 +9,16 @@ use super::queue::on_channel;
 use super::{StateUpdate, keyed, shared_state};
 use crate::format::json::Json;
 use crate::message::Message;
-use crate::object::{EntryKind, Facts, Link, LinkKind, Node, Record, Rewrite, Role};
+use crate::object::{
+    Actor, EntryKind, Facts, FileChange, Link, LinkKind, Node, Record, Rewrite, Role,
+};
 use crate::repo::{Line, Queue, Transaction};
 use crate::store::StoredCommit;
+use crate::workspace::{self, Skipped};
 use crate::{Error, Repo, Result, format};
+
+/// A note of hand edits names this many files.
+const NOTED_FILES: usize = 100;
 
 /// What a commit adds to the queue's content.
 #[derive(Clone, Debug, Default)]
@@ -25,7 +31,7 @@ pub struct NewTurn {
     pub channel: Option<String>,
     /// Labels for the new messages.
     pub labels: Vec<String>,
-    /// Make the user's messages one message with parts.
+    /// Make the user's messages one message with parts, the last of which names any hand edits.
     pub join: bool,
     pub state: StateUpdate,
     /// New contents by name. `None` removes the artifact.
@@ -46,6 +52,8 @@ pub struct Committed {
     pub is_new_branch: bool,
     /// The commit replaced the last turn instead of following it.
     pub has_grown: bool,
+    /// The files that its snapshot could not take.
+    pub not_captured: Vec<Skipped>,
 }
 
 impl Repo {
@@ -73,7 +81,14 @@ impl Transaction<'_> {
             left.entries.splice(..0, rest.drain(..).map(|record| record.entry()));
         }
         rest.extend(supplied);
+        let by = actor(tip.as_ref().filter(|_| new.amend), [&results, &rest]);
+        let mut captured = self.snapshot(by)?;
+        let not_captured =
+            captured.as_ref().map(|found| found.not_captured.clone()).unwrap_or_default();
         if new.join {
+            if let Some(change) = captured.as_ref().and_then(|found| found.change) {
+                self.note_hand_edits(change, &mut rest)?;
+            }
             rest = join_user_messages(rest);
         }
 
@@ -89,7 +104,13 @@ impl Transaction<'_> {
             Some(tip) if !results.is_empty() => {
                 let (parent, records) =
                     (self.store().parent(&tip)?, [self.store().records(&tip)?, results].concat());
-                let completed = self.append(parent.as_ref(), &records, grown(&tip))?;
+                // The tools ran before the next turn began.
+                let mut facts = grown(&tip);
+                if let Some(captured) = &mut captured {
+                    captured.add_to(&mut facts);
+                    captured.change = None;
+                }
+                let completed = self.append(parent.as_ref(), &records, facts)?;
                 (Some(completed), rest, self.facts_after(Some(&tip))?)
             }
             tip => {
@@ -103,6 +124,7 @@ impl Transaction<'_> {
         if records.is_empty()
             && facts == inherited
             && new.state.is_empty()
+            && captured.as_ref().is_none_or(|found| found.change.is_none())
             && !new.allow_empty
             && !new.amend
         {
@@ -111,12 +133,13 @@ impl Transaction<'_> {
                 Error::invalid(cause).with_hint("give a message, as in `convo commit --user TEXT`")
             );
         }
+        captured.inspect(|found| found.add_to(&mut facts));
         (facts.state, facts.shared_state) =
             self.update_state(facts.state, facts.shared_state, &new.state)?;
         let commit = self.append(parent.as_ref(), &records, facts)?;
         self.set_tip(&line, Some(commit.id))?;
         self.set_queue(&line, left)?;
-        Ok(Committed { commit, line, is_new_branch, has_grown })
+        Ok(Committed { commit, line, is_new_branch, has_grown, not_captured })
     }
 
     /// The facts of a turn made now, which changes nothing that `parent` left.
@@ -131,6 +154,27 @@ impl Transaction<'_> {
             time: Some(self.repo().now()),
             ..Facts::default()
         })
+    }
+
+    /// Adds a message that names the files which the user changed, after the user's last.
+    fn note_hand_edits(&self, change: FileChange, records: &mut Vec<Record>) -> Result<()> {
+        if change.by != Actor::User {
+            return Ok(());
+        }
+        let files = workspace::diff(self.store(), change.before, change.after)?;
+        let mut text = "I edited these files by hand:".to_owned();
+        for file in files.iter().take(NOTED_FILES) {
+            text += &format!("\n- {} ({})", file.path.to_string().escape_debug(), file.verb());
+        }
+        if files.len() > NOTED_FILES {
+            text += &format!("\n- and {} more", files.len() - NOTED_FILES);
+        }
+        let last = records.iter().rposition(|record| record.kind.role() == Some(Role::User));
+        let channel = last.and_then(|last| records[last].kind.channel());
+        let note = on_channel(&format::compose(&Message::text(Role::User, text)), channel, &[]);
+        let place = last.map_or(records.len(), |last| last + 1);
+        records.splice(place..place, note);
+        Ok(())
     }
 
     fn add_facts(&mut self, facts: &mut Facts, queued: &Queue, new: &NewTurn) -> Result<()> {
@@ -164,6 +208,21 @@ pub fn grown(tip: &StoredCommit) -> Facts {
     let context = tip.facts.rewrite.as_ref().and_then(|rewrite| rewrite.context);
     let rewrite = Rewrite { change: Some(tip.change()), predecessors: vec![tip.id], context };
     Facts { rewrite: Some(rewrite), ..tip.facts.clone() }
+}
+
+/// Who changed the files that come with these records: the agent if it spoke or its tools did, and
+/// else the user. An amendment that says nothing goes by the turn that it amends.
+fn actor(amended: Option<&StoredCommit>, records: [&Vec<Record>; 2]) -> Actor {
+    let mut roles: Vec<_> =
+        records.into_iter().flatten().filter_map(|record| record.kind.role()).collect();
+    if let Some(turn) = amended.filter(|_| roles.is_empty()) {
+        roles.clone_from(&turn.summary.roles);
+    }
+    if roles.iter().any(|role| matches!(role, Role::Assistant | Role::Tool)) {
+        Actor::Agent
+    } else {
+        Actor::User
+    }
 }
 
 /// What a commit takes of a queue, and what it leaves.

@@ -19,6 +19,7 @@ use std::cmp::Reverse;
 use crate::object::{CommitId, EntryKind, IdMap, IdSet, Link, LinkKind, Role};
 use crate::repo::{Line, NameIndex, Names, TurnRange};
 use crate::store::{Store, StoredCommit};
+use crate::workspace::FilePath;
 use crate::{Result, View};
 
 /// Subagents of subagents are followed this far.
@@ -34,6 +35,8 @@ pub struct LogQuery {
     pub follow_links: bool,
     pub limit: Option<usize>,
     pub filter: Filter,
+    /// Only the turns that changed these files, or files under these folders.
+    pub paths: Vec<FilePath>,
 }
 
 /// Picks messages, and the turns that hold any.
@@ -100,6 +103,7 @@ impl View<'_> {
     ) -> Result<Vec<TurnRange>> {
         let (paths, ranges) = self.log_tips(query)?;
         let mut walk = Walk {
+            view: self,
             store: self.store(),
             query,
             names: self.names(),
@@ -152,6 +156,7 @@ impl View<'_> {
 }
 
 struct Walk<'a> {
+    view: &'a View<'a>,
     store: &'a Store,
     query: &'a LogQuery,
     names: NameIndex<'a>,
@@ -250,7 +255,11 @@ impl Walk<'_> {
         path: Option<&Path>,
         link: Option<&Link>,
     ) -> Result<bool> {
-        if self.is_full() || !self.query.filter.picks_turn(self.store, commit)? {
+        let LogQuery { filter, paths, .. } = self.query;
+        if self.is_full()
+            || !filter.picks_turn(self.store, commit)?
+            || !(paths.is_empty() || self.view.changes_any(commit, paths)?)
+        {
             return Ok(false);
         }
         let names = self.names.at(commit.id)?;

@@ -1,6 +1,6 @@
 //! `reset`: going back moves a pointer, and leaves what came after as an abandoned tip.
 
-use super::keyed;
+use super::{Scope, keyed};
 use crate::object::Facts;
 use crate::repo::{Line, Queue, Transaction};
 use crate::store::StoredCommit;
@@ -13,8 +13,12 @@ pub enum ResetMode {
     Chat,
     /// As `Chat`, and what the later turns held goes to the front of the queue.
     Soft,
-    /// As `Chat`, and the files go back too.
+    /// As `Chat`, and the files go back too, except those that unrelated conversations have changed.
     Hard,
+    /// As `Hard`, with no exception.
+    Exact,
+    /// As `Chat`, and the agent's changes to the files are taken back. Hand edits stay.
+    Keep,
 }
 
 /// Where a branch went.
@@ -27,7 +31,8 @@ pub struct Moved {
 }
 
 impl Repo {
-    /// Moves the current branch to `revision`.
+    /// Moves the current branch to `revision`. [`Self::transact_files`] around [`Transaction::reset`]
+    /// also tells which files it changes, or in a dry run would.
     pub fn reset(&self, revision: &str, mode: ResetMode) -> Result<Moved> {
         self.transact("reset", |tx| tx.reset(revision, mode))
     }
@@ -40,11 +45,19 @@ impl Transaction<'_> {
             ResetMode::Chat => "",
             ResetMode::Soft => " --soft",
             ResetMode::Hard => " --hard",
+            ResetMode::Exact => " --hard --exact",
+            ResetMode::Keep => " --keep",
         };
         self.set_command(format!(
             "reset{flag} to turn {}",
             tip.as_ref().map_or(0, StoredCommit::number)
         ));
+        match mode {
+            ResetMode::Chat | ResetMode::Soft => {}
+            ResetMode::Hard => self.restore_files(tip.as_ref(), Scope::Own)?,
+            ResetMode::Exact => self.restore_files(tip.as_ref(), Scope::Exact)?,
+            ResetMode::Keep => self.revert_agent(tip.as_ref())?,
+        }
         let abandoned = self.move_line(&line, tip.as_ref())?;
         if let Some(old_tip) = abandoned.as_ref().filter(|_| mode == ResetMode::Soft) {
             let queue = self.left_behind(old_tip, tip.as_ref())?.then(self.queue(&line)?);

@@ -4,6 +4,7 @@ use super::paused::pending_calls;
 use crate::message::Call;
 use crate::repo::{Line, Queue};
 use crate::store::StoredCommit;
+use crate::workspace::{FileDiff, Skipped};
 use crate::{Result, View};
 
 #[derive(Clone, Debug)]
@@ -17,7 +18,23 @@ pub struct Status {
     pub side_branch: Option<String>,
 }
 
+/// How the disk differs from what convo last recorded or wrote.
+#[derive(Clone, Debug, Default)]
+pub struct FileStatus {
+    /// What the next turn will hold.
+    pub changed: Vec<FileDiff>,
+    pub not_captured: Vec<Skipped>,
+}
+
 impl View<'_> {
+    /// Looks at the disk. It finds nothing if files are not tracked.
+    pub fn file_status(&mut self) -> Result<FileStatus> {
+        let Some(scan) = self.scan()? else { return Ok(FileStatus::default()) };
+        let changed =
+            self.diff_files(self.baseline()?.unwrap_or(scan.snapshot), scan.snapshot, &[])?;
+        Ok(FileStatus { changed, not_captured: scan.not_captured })
+    }
+
     pub fn status(&self) -> Result<Status> {
         let (line, tip) = (self.line().clone(), self.resolve("HEAD")?);
         Ok(Status {

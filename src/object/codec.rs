@@ -1,7 +1,7 @@
 //! The canonical encoding of everything stored: bincode, little-endian, with variable-length integers.
 
 use bincode::config::{self, Config};
-use bincode::{Decode, Encode};
+use bincode::{BorrowDecode, Decode, Encode};
 
 use crate::{Error, Result};
 
@@ -37,8 +37,16 @@ pub fn decode<T: Decode<()>>(mut bytes: &[u8]) -> Result<T> {
 
 /// Decodes the value at the start of `bytes` and moves past it.
 pub fn decode_next<T: Decode<()>>(bytes: &mut &[u8]) -> Result<T> {
-    let (value, length) = bincode::decode_from_slice(bytes, config())
-        .map_err(|error| Error::damaged(format!("stored data cannot be decoded: {error}")))?;
+    let (value, length) = bincode::decode_from_slice(bytes, config()).map_err(undecodable)?;
     *bytes = &bytes[length..];
     Ok(value)
+}
+
+/// Decodes the value at the start of `bytes` without copying its byte strings, and gives its length.
+pub fn decode_borrowed<'a, T: BorrowDecode<'a, ()>>(bytes: &'a [u8]) -> Result<(T, usize)> {
+    bincode::borrow_decode_from_slice(bytes, config()).map_err(undecodable)
+}
+
+fn undecodable(error: bincode::error::DecodeError) -> Error {
+    Error::damaged(format!("stored data cannot be decoded: {error}"))
 }

@@ -84,6 +84,11 @@ impl Repo {
 
 impl Transaction<'_> {
     pub fn configure(&mut self, key: &Key, value: Option<&str>) -> Result<()> {
+        if let Some(project) = self.repo().project()
+            && (key.name, value) == (FILES_TRACK.name, Some("true"))
+        {
+            super::files::check_trackable(project, self.repo().settings.home.as_deref())?;
+        }
         let Config(mut values) = self.config()?;
         match value {
             Some(value) if (key.accepts)(value) => {

@@ -4,6 +4,7 @@
 
 mod append;
 pub mod config;
+mod files;
 mod names;
 mod operation;
 mod queue;
@@ -17,6 +18,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub use self::append::summarize;
+pub use self::files::{Captured, FileOptions, file_conflict};
 pub use self::names::{NameIndex, Names};
 pub use self::operation::{FileWrites, Operation, Purpose, RefChange};
 pub use self::queue::{KeyChanges, Queue};
@@ -27,6 +29,7 @@ pub use self::view::{Named, View};
 use crate::object::Time;
 use crate::store::Store;
 use crate::store::engine::EngineKind;
+use crate::workspace::{FilePath, Progress, path};
 use crate::{Context, Error, Result};
 
 /// The name of the store's folder inside a project.
@@ -39,6 +42,8 @@ pub struct Repo {
     store: Store,
     folder: Option<PathBuf>,
     project: Option<PathBuf>,
+    /// Where in the project the repository was looked for.
+    current_folder: FilePath,
     pub settings: Settings,
 }
 
@@ -53,6 +58,12 @@ pub struct Settings {
     pub author: Option<String>,
     /// Stops the clock, for output that can be reproduced.
     pub time: Option<Time>,
+    /// The user's home folder, whose files are never tracked.
+    pub home: Option<PathBuf>,
+    /// Finds git's global excludes file. It is called only to snapshot or write files.
+    pub global_excludes: Option<fn() -> Option<PathBuf>>,
+    /// Hears of each file that a snapshot reads, from any thread.
+    pub progress: Option<fn(Progress)>,
 }
 
 impl Repo {
@@ -62,6 +73,25 @@ impl Repo {
         let project = project.canonicalize().context(project.display())?;
         let repo = Self::create(&project.join(STORE_FOLDER), engine, settings)?;
         Ok(Self { project: Some(project), ..repo })
+    }
+
+    /// As [`Self::create_in`], with a first snapshot of the files. No store is there until that is done.
+    pub fn create_tracking(
+        project: &Path,
+        engine: EngineKind,
+        settings: Settings,
+    ) -> Result<(Self, Captured)> {
+        std::fs::create_dir_all(project).context(project.display())?;
+        let project = project.canonicalize().context(project.display())?;
+        files::check_trackable(&project, settings.home.as_deref())?;
+        let (folder, mut made) = (project.join(STORE_FOLDER), None);
+        Store::create(&folder, engine, |store| {
+            let (folder, project) = (Some(folder.clone()), Some(project));
+            let repo = Self { folder, project, ..Self::with_store(store.share(), settings) };
+            made = repo.start_with(|tx| tx.track_files())?.map(|captured| (repo, captured));
+            Ok(())
+        })?;
+        Ok(made.expect("a project whose files are tracked has a snapshot"))
     }
 
     /// Makes a repository with no workspace, in a folder of its own.
@@ -85,6 +115,7 @@ impl Repo {
             }
             return Ok(Self {
                 project: Some(project.to_owned()),
+                current_folder: start.strip_prefix(project).map(path::from_os).unwrap_or_default(),
                 ..Self::open(&folder, settings)?
             });
         }
@@ -102,16 +133,21 @@ impl Repo {
 
     /// A repository on any engine. A new one needs [`Self::start`].
     pub fn with_store(store: Store, settings: Settings) -> Self {
-        Self { store, folder: None, project: None, settings }
+        Self { store, folder: None, project: None, current_folder: FilePath::default(), settings }
     }
 
     /// Writes the first operation, which points HEAD at the first branch.
     pub fn start(&self) -> Result<()> {
+        self.start_with(|_| Ok(()))
+    }
+
+    fn start_with<T>(&self, work: impl Fn(&mut Transaction) -> Result<T>) -> Result<T> {
         let branch = self.settings.branch.as_deref().unwrap_or(FIRST_BRANCH);
         check_name(branch)?;
         self.on(branch).transact("init", |tx| {
             tx.set_purpose(Purpose::Init);
-            tx.set_head(branch)
+            tx.set_head(branch)?;
+            work(tx)
         })
     }
 
@@ -149,11 +185,12 @@ impl Repo {
 
 impl Clone for Repo {
     fn clone(&self) -> Self {
-        let Self { store, folder, project, settings } = self;
+        let Self { store, folder, project, current_folder, settings } = self;
         Self {
             store: store.share(),
             folder: folder.clone(),
             project: project.clone(),
+            current_folder: current_folder.clone(),
             settings: settings.clone(),
         }
     }

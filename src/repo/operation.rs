@@ -64,7 +64,8 @@ impl RefChange {
         self.old != self.new
     }
 
-    pub(super) fn is_line(&self) -> bool {
+    /// Whether the ref is a branch or HEAD.
+    pub fn is_line(&self) -> bool {
         self.name.namespace() == RefName::BRANCH || self.name == RefName::head()
     }
 }
@@ -98,7 +99,11 @@ impl View<'_> {
 
     /// The operations that ran from, moved or switched to a branch, newest first, back to any that expired.
     pub fn operations_on(&self, line: &Line) -> Result<impl Iterator<Item = Result<Operation>>> {
-        let name = line.tip_ref();
+        self.operations_of(line.tip_ref())
+    }
+
+    /// The operations that changed a ref, newest first, back to any that expired or deleted it.
+    pub fn operations_of(&self, name: RefName) -> Result<impl Iterator<Item = Result<Operation>>> {
         let mut next = self.row(&name)?.operation;
         Ok(std::iter::from_fn(move || {
             let operation = self.find_operation(std::mem::take(&mut next)).transpose()?;

@@ -21,6 +21,7 @@ impl RefName {
     /// Named by the tip's id. The data is the name of the branch that left it.
     pub const ABANDONED: &str = "abandoned";
     pub const QUEUE: &str = "queue";
+    pub const BASELINE: &str = "baseline";
 
     pub fn new(namespace: &str, name: &str) -> Self {
         Self([namespace, "/", name].concat())
@@ -33,6 +34,11 @@ impl RefName {
 
     pub fn config() -> Self {
         Self("config".to_owned())
+    }
+
+    /// It holds a snapshot: the tree of files, then the tree of ignore rules.
+    pub fn baseline() -> Self {
+        Self(Self::BASELINE.to_owned())
     }
 
     pub fn branch(name: &str) -> Self {

@@ -6,6 +6,7 @@
 use std::ops::Deref;
 use std::time::Duration;
 
+use super::files::FileWork;
 use super::refs::RefRow;
 use super::{
     FileWrites, Line, Operation, Purpose, RefChange, RefName, RefValue, Repo, View, check_name,
@@ -22,10 +23,11 @@ const LONGEST_BACKOFF_MICROS: u64 = 4000;
 
 /// A [`View`] that can be changed. It sees its own changes.
 pub struct Transaction<'repo> {
-    view: View<'repo>,
+    pub(super) view: View<'repo>,
     command: String,
-    purpose: Purpose,
-    files: Option<FileWrites>,
+    pub(super) purpose: Purpose,
+    pub(super) files: Option<FileWrites>,
+    pub(super) file_work: FileWork,
     has_checked_expectation: bool,
 }
 
@@ -41,7 +43,9 @@ impl Repo {
     ) -> Result<T> {
         for attempt in 1.. {
             let mut tx = self.begin(command)?;
-            match work(&mut tx).and_then(|outcome| Ok((outcome, tx.finish()?))) {
+            match work(&mut tx)
+                .and_then(|outcome| Ok((outcome, tx.around_files(Transaction::finish)?)))
+            {
                 Ok((outcome, Applied::Done(number))) => {
                     self.tidy(number);
                     return Ok(outcome);
@@ -50,6 +54,7 @@ impl Repo {
                 Err(error) if tx.is_overtaken(&error) => {}
                 Err(error) => return Err(error),
             }
+            drop(tx);
             std::thread::sleep(Duration::from_micros(fastrand::u64(
                 ..LONGEST_BACKOFF_MICROS.min(attempt * 200),
             )));
@@ -71,6 +76,7 @@ impl Repo {
             command: command.to_owned(),
             purpose: Purpose::Command,
             files: None,
+            file_work: FileWork::default(),
             has_checked_expectation: false,
         })
     }
@@ -162,11 +168,6 @@ impl Transaction<'_> {
 
     pub fn set_command(&mut self, command: String) {
         self.command = command;
-    }
-
-    /// Records the workspace files that this operation writes.
-    pub fn set_files(&mut self, files: FileWrites) {
-        self.files = Some(files);
     }
 
     /// Enters the operation in a ref's history without changing it, which is how `undo` finds it there.

@@ -12,69 +12,79 @@ use std::collections::BTreeMap;
 
 use super::{Operation, Purpose, Queue, RefChange, RefName, RefValue, Repo, Transaction, View};
 use crate::object::IdSet;
+use crate::workspace::Step;
 use crate::{Error, Result};
 
+/// Each of these refuses to touch a file whose later edits overlap. [`Repo::transact_files`] has the
+/// other choices, and dry runs, for the transaction's methods of the same names.
 impl Repo {
-    /// Takes back the latest operation on the current branch, and returns it. Repeating it walks back.
     pub fn undo(&self) -> Result<Operation> {
-        self.transact("undo", |tx| {
-            let target = tx.standing(|operation| operation.undoes().is_none())?;
-            let target = target.filter(|operation| operation.purpose != Purpose::Init);
-            let target = target.ok_or_else(|| nothing_to("undo", tx))?;
-            tx.set_purpose(Purpose::Undo(target.number));
-            tx.take_back(&target)?;
-            Ok(target)
-        })
+        self.transact("undo", |tx| tx.undo())
+    }
+
+    pub fn redo(&self) -> Result<Operation> {
+        self.transact("redo", |tx| tx.redo())
+    }
+
+    pub fn revert_operation(&self, number: u64) -> Result<Operation> {
+        self.transact("op revert", |tx| tx.revert_operation(number))
+    }
+
+    pub fn restore_operation(&self, number: u64) -> Result<Operation> {
+        self.transact("op restore", |tx| tx.restore_operation(number))
+    }
+}
+
+impl Transaction<'_> {
+    /// Takes back the latest operation on the current branch, and returns it. Repeating it walks back.
+    pub fn undo(&mut self) -> Result<Operation> {
+        let target = self.standing(|operation| operation.undoes().is_none())?;
+        let target = target.filter(|operation| operation.purpose != Purpose::Init);
+        let target = target.ok_or_else(|| nothing_to("undo", self))?;
+        self.set_purpose(Purpose::Undo(target.number));
+        self.take_back(&target)?;
+        Ok(target)
     }
 
     /// Takes back the latest undo, unless other work has followed it. Returns the operation that is back.
-    pub fn redo(&self) -> Result<Operation> {
-        self.transact("redo", |tx| {
-            let latest = tx.standing(|operation| !matches!(operation.purpose, Purpose::Redo(_)))?;
-            let Some(undo @ Operation { purpose: Purpose::Undo(undone), .. }) = &latest else {
-                return Err(nothing_to("redo", tx));
-            };
-            tx.set_purpose(Purpose::Redo(undo.number));
-            tx.take_back(undo)?;
-            tx.operation(*undone)
-        })
+    pub fn redo(&mut self) -> Result<Operation> {
+        let latest = self.standing(|operation| !matches!(operation.purpose, Purpose::Redo(_)))?;
+        let Some(undo @ Operation { purpose: Purpose::Undo(undone), .. }) = &latest else {
+            return Err(nothing_to("redo", self));
+        };
+        self.set_purpose(Purpose::Redo(undo.number));
+        self.take_back(undo)?;
+        self.operation(*undone)
     }
 
     /// Takes back one operation, wherever it stands in the log.
-    pub fn revert_operation(&self, number: u64) -> Result<Operation> {
-        self.transact(&format!("op revert {number}"), |tx| {
-            let target = tx.operation(number)?;
-            if target.purpose == Purpose::Init {
-                return Err(Error::invalid(
-                    "the operation that made the store cannot be taken back",
-                ));
-            }
-            tx.take_back(&target)?;
-            Ok(target)
-        })
+    pub fn revert_operation(&mut self, number: u64) -> Result<Operation> {
+        self.set_command(format!("op revert {number}"));
+        let target = self.operation(number)?;
+        if target.purpose == Purpose::Init {
+            return Err(Error::invalid("the operation that made the store cannot be taken back"));
+        }
+        self.take_back(&target)?;
+        Ok(target)
     }
 
-    /// Puts every ref back as an operation left it.
-    pub fn restore_operation(&self, number: u64) -> Result<Operation> {
-        self.transact(&format!("op restore {number}"), |tx| {
-            let target = tx.operation(number)?;
-            let mut then = BTreeMap::new();
-            for later in tx.operations() {
-                let later = later?;
-                if later.number <= number {
-                    break;
-                }
-                then.extend(
-                    later
-                        .refs
-                        .into_iter()
-                        .filter(RefChange::has_moved)
-                        .map(|change| (change.name, change.old)),
-                );
+    /// Puts every ref back as an operation left it, and takes back the files that later ones wrote.
+    pub fn restore_operation(&mut self, number: u64) -> Result<Operation> {
+        self.set_command(format!("op restore {number}"));
+        let target = self.operation(number)?;
+        let (mut then, mut written) = (BTreeMap::new(), Vec::new());
+        for later in self.operations() {
+            let later = later?;
+            if later.number <= number {
+                break;
             }
-            then.into_iter().for_each(|(name, value)| tx.set(name, value));
-            Ok(target)
-        })
+            written.extend(later.files);
+            let moved = later.refs.into_iter().filter(RefChange::has_moved);
+            then.extend(moved.map(|change| (change.name, change.old)));
+        }
+        self.unwrite_files(&written)?;
+        then.into_iter().for_each(|(name, value)| self.set(name, value));
+        Ok(target)
     }
 }
 
@@ -104,8 +114,10 @@ impl View<'_> {
 
 impl Transaction<'_> {
     /// Returns every ref that an operation moved to its old value, or fails if one has moved again.
+    /// The files that it wrote go back too, with later edits merged in.
     fn take_back(&mut self, operation: &Operation) -> Result<()> {
         self.prefetch(operation.refs.iter().map(|change| change.name.clone()))?;
+        let mut baseline_steps = Vec::new();
         for change in &operation.refs {
             let current = self.get(&change.name)?;
             let restored = match change.name.namespace() {
@@ -113,12 +125,19 @@ impl Transaction<'_> {
                 _ if current == change.new => change.old.clone(),
                 // Someone has picked the path up, or left it, since. Either way it stays reachable.
                 RefName::ABANDONED => current,
+                // Every branch moves the baseline. It goes back only as far as the files do.
+                RefName::BASELINE => {
+                    let step = change.baseline_step().filter(|_| operation.files.is_some());
+                    baseline_steps.extend(step.map(|step| Step { from: step.to, to: step.from }));
+                    current
+                }
                 RefName::QUEUE => self.unqueue(change, current.as_ref(), operation)?,
                 _ => return Err(has_moved_since(&change.name, operation)),
             };
             self.set(change.name.clone(), restored);
         }
-        Ok(())
+        self.unwrite_files(operation.files.as_slice())?;
+        self.merge_into_baseline(&baseline_steps)
     }
 
     /// A queue without what an operation added, with what it took, and with all that came later.

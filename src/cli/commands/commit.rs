@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long = "label", value_name = "LABEL")]
     labels: Vec<String>,
 
-    /// Join the user's messages into one message with parts
+    /// Join the user's messages into one message with parts, with a note of any hand edits
     #[arg(long)]
     join: bool,
 
@@ -76,6 +76,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     if done.is_new_branch && repo.settings.branch.is_some() {
         shell.note(format_args!("Started a new, empty conversation on {}.", done.line));
     }
+    shell.report_not_captured(&done.not_captured);
     shell.position(&repo, &done.line, Some(&done.commit), None)
 }
 

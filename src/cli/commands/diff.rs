@@ -1,10 +1,13 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use convo::history::MessageDiff;
-use convo::{Error, Result};
+use convo::store::StoredCommit;
+use convo::workspace::{FileDiff, FilePath};
+use convo::{Error, Result, View};
 use serde_json::json;
 
-use crate::cli::render::{count, diff};
+use crate::cli::render::{count, diff, files};
 use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
@@ -21,6 +24,10 @@ pub struct Args {
     #[arg(long, group = "only")]
     messages: bool,
 
+    /// Compare only the files, as a patch that `git apply` takes
+    #[arg(long, group = "only")]
+    files: bool,
+
     /// Compare only the state and the artifacts
     #[arg(long, group = "only")]
     state: bool,
@@ -32,11 +39,15 @@ pub struct Args {
     /// Exit 1 if anything differs
     #[arg(long)]
     exit_code: bool,
+
+    /// Compare only these files or folders
+    #[arg(last = true, value_name = "PATH", conflicts_with_all = ["messages", "state"])]
+    paths: Vec<PathBuf>,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
-    let view = repo.view()?;
+    let mut view = repo.view()?;
     let (from, to, is_live) = match (view.resolve_span(&args.from)?, &args.to) {
         (Some(_), Some(_)) => return Err(Error::usage("give a range or two revisions, not both")),
         (Some(range), None) => {
@@ -50,8 +61,19 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         ),
     };
     let (from, to) = (from.as_ref(), to.as_ref());
-    let everything = !(args.messages || args.state);
-    let (mut messages, mut state, mut artifacts) = Default::default();
+    let paths = crate::cli::files::paths(&repo, &args.paths)?;
+    let only_files = args.files || !paths.is_empty();
+    let everything = !(args.messages || args.state || only_files);
+    let (mut messages, mut state, mut artifacts, mut changed_files) = Default::default();
+    let has_snapshot =
+        |turn: Option<&StoredCommit>| turn.is_some_and(|turn| turn.facts.snapshot.is_some());
+    if only_files {
+        changed_files = diff_files(&mut view, from, to, is_live, &paths)?;
+    } else if everything
+        && (has_snapshot(from) || has_snapshot(to) || is_live && view.tracks_files()?)
+    {
+        changed_files = shell.unless_left_out(diff_files(&mut view, from, to, is_live, &paths))?;
+    }
     if everything || args.messages {
         let queued =
             if is_live { view.queue(view.line())?.records(view.store())? } else { Vec::new() };
@@ -60,7 +82,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     if everything || args.state {
         (state, artifacts) = (view.diff_state(from, to)?, view.diff_artifacts(from, to)?);
     }
-    if args.exit_code && messages.len() + state.len() + artifacts.len() > 0 {
+    if args.exit_code && messages.len() + state.len() + artifacts.len() + changed_files.len() > 0 {
         shell.exit_code = ExitCode::FAILURE;
     }
 
@@ -76,7 +98,15 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             "messages": {"added": added, "removed": removed, "changed": changed},
             "state": state.len(),
             "artifacts": artifacts.len(),
+            "files": changed_files.iter().filter(|_| shell.wants_json()).map(|file| files::stat_json(view.store(), file)).collect::<Result<Vec<_>>>()?,
         });
+        if !shell.wants_json() {
+            files::write_stat(&mut shell.out, "", view.store(), &changed_files)?;
+        }
+        if only_files {
+            return shell
+                .result(&json, format_args!("{} changed", count(changed_files.len(), "file")));
+        }
         let (state, artifacts) =
             (count(state.len(), "state key"), count(artifacts.len(), "artifact"));
         let added = count(added, "message");
@@ -84,10 +114,34 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     } else if shell.wants_json() {
         messages.iter().try_for_each(|change| shell.out.json(&diff::message_json(change)))?;
         state.iter().try_for_each(|change| shell.out.json(&diff::state_json(change)))?;
-        artifacts.iter().try_for_each(|change| shell.out.json(&diff::artifact_json(change)))
+        artifacts.iter().try_for_each(|change| shell.out.json(&diff::artifact_json(change)))?;
+        changed_files
+            .iter()
+            .try_for_each(|file| shell.out.json(&files::patch_json(view.store(), file)?))
     } else {
         messages.iter().try_for_each(|change| diff::write_message(&mut shell.out, change))?;
         state.iter().try_for_each(|change| diff::write_state(&mut shell.out, change))?;
-        artifacts.iter().try_for_each(|change| diff::write_artifact(&mut shell.out, change))
+        artifacts.iter().try_for_each(|change| diff::write_artifact(&mut shell.out, change))?;
+        changed_files
+            .iter()
+            .try_for_each(|file| files::write_patch(&mut shell.out, view.store(), file))
     }
+}
+
+/// From a turn's files to another's, or to those on disk.
+fn diff_files(
+    view: &mut View,
+    from: Option<&StoredCommit>,
+    to: Option<&StoredCommit>,
+    is_live: bool,
+    paths: &[FilePath],
+) -> Result<Vec<FileDiff>> {
+    let disk = if is_live { view.scan()?.map(|scan| scan.snapshot) } else { None };
+    let is_tip = from.map(|turn| turn.id) == to.map(|turn| turn.id);
+    let old = match view.baseline()? {
+        // After an import, what is new on disk is what differs from the last that convo saw.
+        Some(baseline) if is_live && is_tip => view.files_at(from)?.unwrap_or(baseline),
+        _ => view.needed_files_at(from)?,
+    };
+    view.diff_files(old, disk.map_or_else(|| view.needed_files_at(to), Ok)?, paths)
 }

@@ -24,12 +24,25 @@ pub struct Args {
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let settings = shell.settings()?;
-    let repo = match (shell.store(), args.folder) {
-        (Some(_), Some(_)) => return Err(Error::usage("give DIR or --store, not both")),
-        (Some(store), None) => Repo::create(Path::new(store), args.engine, settings)?,
-        (None, folder) => Repo::create_in(&folder.unwrap_or(".".into()), args.engine, settings)?,
+    let (project, mut not_captured) =
+        (args.folder.as_deref().unwrap_or(Path::new(".")), Vec::new());
+    let repo = match shell.store() {
+        Some(_) if args.folder.is_some() => {
+            return Err(Error::usage("give DIR or --store, not both"));
+        }
+        Some(store) => Repo::create(Path::new(store), args.engine, settings)?,
+        None if args.no_files => Repo::create_in(project, args.engine, settings)?,
+        None => {
+            let (repo, captured) = Repo::create_tracking(project, args.engine, settings)?;
+            not_captured = captured.not_captured;
+            repo
+        }
     };
+    shell.report_not_captured(&not_captured);
     let folder = repo.folder().map(Path::to_string_lossy).unwrap_or_default();
-    let json = json!({"store": folder, "engine": args.engine.to_string()});
-    shell.result(&json, format_args!("Made a convo store in {}", Safe::line(&folder)))
+    let tracks_files = repo.view()?.tracks_files()?;
+    let json =
+        json!({"store": folder, "engine": args.engine.to_string(), "tracks_files": tracks_files});
+    let files = if tracks_files { ", with a snapshot of the files" } else { "" };
+    shell.result(&json, format_args!("Made a convo store in {}{files}", Safe::line(&folder)))
 }

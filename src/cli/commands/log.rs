@@ -1,8 +1,12 @@
+use std::path::PathBuf;
+
 use convo::history::{Edge, Filter, LogQuery, LogRow};
 use convo::object::Role;
+use convo::workspace::{FileDiff, path};
 use convo::{Result, View};
 use serde::Serialize;
 
+use crate::cli::files;
 use crate::cli::output::Output;
 use crate::cli::render::commit::{CommitJson, Current, gist, heading, said};
 use crate::cli::render::{self, Safe, graph, style};
@@ -40,6 +44,10 @@ pub struct Args {
 
     #[command(flatten)]
     filter: FilterArgs,
+
+    /// List only the turns that changed these files or folders
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
 }
 
 #[derive(clap::Args)]
@@ -68,6 +76,8 @@ struct RowJson<'a> {
     #[serde(flatten)]
     commit: CommitJson<'a>,
     abandoned: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    files: Option<Vec<serde_json::Value>>,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
@@ -78,6 +88,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         all: args.all,
         follow_links: args.graph,
         limit: args.limit,
+        paths: files::paths(&repo, &args.paths)?,
         filter: Filter {
             role: args.filter.role.or(args.prompts.then_some(Role::User)),
             ..args.filter.filter()
@@ -86,13 +97,18 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let (current, wants_json) = (Current::of(&view)?, shell.wants_json());
     shell.out.page();
     let ranges = view.log(&query, |row| {
+        let mut changed =
+            if args.stat { shell.changed_files(&view, row.commit)? } else { Vec::new() };
+        changed.retain(|file| path::is_picked(&file.path, &query.paths));
         if wants_json {
+            let files = changed.iter().map(|file| render::files::stat_json(view.store(), file));
             return shell.out.json(&RowJson {
                 commit: CommitJson::new(row.commit, &row.names),
                 abandoned: row.is_abandoned,
+                files: args.stat.then(|| files.collect()).transpose()?,
             });
         }
-        args.write_row(&mut shell.out, &view, &current, row)
+        args.write_row(&mut shell.out, &view, &current, row, &changed)
     })?;
     for range in &ranges {
         shell.covered(range);
@@ -107,6 +123,7 @@ impl Args {
         view: &View,
         current: &Current,
         row: &LogRow,
+        changed: &[FileDiff],
     ) -> Result<()> {
         let (palette, commit) = (out.palette, row.commit);
         let mut margin = String::new();
@@ -149,6 +166,7 @@ impl Args {
                 "{margin}    {gained:+} tokens, making {}",
                 render::tokens(commit.summary.tokens)
             )?;
+            render::files::write_stat(out, &format!("{margin}    "), view.store(), changed)?;
         }
         if self.oneline || self.graph { Ok(()) } else { writeln!(out) }
     }

@@ -2,6 +2,7 @@
 
 mod add;
 mod branch;
+mod cat;
 mod checkout;
 mod commit;
 mod completions;
@@ -17,7 +18,9 @@ mod original;
 mod queue;
 mod redo;
 mod reset;
+mod restore;
 mod rev_parse;
+mod revert;
 mod show;
 mod state;
 mod status;
@@ -56,6 +59,8 @@ pub enum Command {
     Export(export::Args),
     /// Print the state at a turn, as JSON
     State(state::Args),
+    /// Print a file or an artifact as it was at a turn
+    Cat(cat::Args),
     /// Print the full commit id of each revision
     RevParse(rev_parse::Args),
 
@@ -69,6 +74,10 @@ pub enum Command {
     Checkout(checkout::Args),
     /// Move the current branch to another turn
     Reset(reset::Args),
+    /// Bring back the files of a turn, and leave the conversation alone
+    Restore(restore::Args),
+    /// Take a turn's own changes out of the files, and keep later ones
+    Revert(revert::Args),
     /// Take back the latest operation on this branch
     Undo(undo::Args),
     /// Take back the latest undo
@@ -104,12 +113,15 @@ impl Command {
             Self::Diff(args) => diff::run(args, shell),
             Self::Export(args) => export::run(args, shell),
             Self::State(args) => state::run(args, shell),
+            Self::Cat(args) => cat::run(args, shell),
             Self::RevParse(args) => rev_parse::run(args, shell),
 
             Self::Branch(args) => branch::run(args, shell),
             Self::Tag(args) => tag::run(args, shell),
             Self::Checkout(args) => checkout::run(args, shell),
             Self::Reset(args) => reset::run(args, shell),
+            Self::Restore(args) => restore::run(args, shell),
+            Self::Revert(args) => revert::run(args, shell),
             Self::Undo(args) => undo::run(args, shell),
             Self::Redo(args) => redo::run(args, shell),
             Self::Op(args) => op::run(args, shell),

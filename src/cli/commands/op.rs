@@ -1,6 +1,7 @@
-use convo::Result;
+use convo::{Result, workspace};
 
-use crate::cli::render::operation;
+use crate::cli::files::UndoArgs;
+use crate::cli::render::{files, operation};
 use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
@@ -26,19 +27,25 @@ enum Action {
     Revert {
         /// The operation's number
         op: u64,
+
+        #[command(flatten)]
+        files: UndoArgs,
     },
-    /// Put every branch, tag and queue back as an operation left them
+    /// Put every branch, tag and queue back as an operation left them, and the files that later ones wrote
     Restore {
         /// The operation's number
         op: u64,
+
+        #[command(flatten)]
+        files: UndoArgs,
     },
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
-    let repo = shell.repo()?;
     let palette = shell.out.palette;
     match args.action {
         Action::Log { limit } => {
+            let repo = shell.repo()?;
             let view = repo.view()?;
             let operations: Box<dyn Iterator<Item = _>> = match repo.settings.branch {
                 Some(_) => Box::new(view.operations_on(view.line())?),
@@ -51,20 +58,30 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             })
         }
         Action::Show { op } => {
+            let repo = shell.repo()?;
             let found = repo.view()?.operation(op)?;
+            let written =
+                found.files.map(|files| workspace::diff(repo.store(), files.before, files.after));
+            let written = written.transpose()?.unwrap_or_default();
+            let mut json = operation::to_json(&found);
+            json["files"] = written.iter().map(files::to_json).collect();
             shell.out.page();
-            shell.result(&operation::to_json(&found), operation::line(palette, &found))?;
+            shell.result(&json, operation::line(palette, &found))?;
             if shell.wants_json() {
-                Ok(())
-            } else {
-                operation::write_changes(&mut shell.out, &found)
+                return Ok(());
             }
+            operation::write_changes(&mut shell.out, &found)?;
+            files::write_names(&mut shell.out, &written)
         }
-        Action::Revert { op } => {
-            shell.operation_result(&repo, "Took back", &repo.revert_operation(op)?)
+        Action::Revert { op, files } => {
+            shell.take_back("op revert", ["Took back", "Would take back"], &files, |tx| {
+                tx.revert_operation(op)
+            })
         }
-        Action::Restore { op } => {
-            shell.operation_result(&repo, "Returned to", &repo.restore_operation(op)?)
+        Action::Restore { op, files } => {
+            shell.take_back("op restore", ["Returned to", "Would return to"], &files, |tx| {
+                tx.restore_operation(op)
+            })
         }
     }
 }

@@ -1,6 +1,7 @@
 use convo::Result;
-use convo::history::ResetMode;
+use convo::history::{Moved, ResetMode};
 
+use crate::cli::files::FileArgs;
 use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
@@ -16,15 +17,37 @@ pub struct Args {
     /// Take the files back too; hand edits are saved first
     #[arg(long, group = "mode")]
     hard: bool,
+
+    /// With --hard, also take back what unrelated conversations have changed since
+    #[arg(long, conflicts_with_all = ["soft", "keep"], requires = "hard")]
+    exact: bool,
+
+    /// Take back the agent's changes to the files, and keep hand edits
+    #[arg(long, group = "mode")]
+    keep: bool,
+
+    #[command(flatten)]
+    files: FileArgs,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let mode = match args {
         Args { soft: true, .. } => ResetMode::Soft,
+        Args { exact: true, .. } => ResetMode::Exact,
+        Args { keep: true, .. } => ResetMode::Keep,
         Args { hard: true, .. } => ResetMode::Hard,
         _ => ResetMode::Chat,
     };
     let repo = shell.repo()?;
-    let moved = repo.reset(&args.revision, mode)?;
-    shell.position(&repo, &moved.line, moved.tip.as_ref(), moved.abandoned.as_ref())
+    let (moved, plan) =
+        repo.transact_files("reset", args.files.options(), |tx| tx.reset(&args.revision, mode))?;
+    let Moved { line, tip, abandoned } = &moved;
+    shell.position_and_files(
+        &repo,
+        line,
+        tip.as_ref(),
+        abandoned.as_ref(),
+        &plan,
+        args.files.dry_run,
+    )
 }

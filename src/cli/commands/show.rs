@@ -1,12 +1,13 @@
-use convo::object::{EntryKind, LinkKind};
+use convo::object::{Actor, EntryKind, LinkKind};
 use convo::store::StoredCommit;
 use convo::{Result, View};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::cli::output::Output;
 use crate::cli::render::commit::{CommitJson, Current, brief, heading};
 use crate::cli::render::message::{RecordJson, write_indented, write_record};
-use crate::cli::render::{Safe, count, diff, style};
+use crate::cli::render::{Safe, count, diff, files, style};
 use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
@@ -14,6 +15,10 @@ pub struct Args {
     /// The turns to show
     #[arg(value_name = "REV|RANGE", default_value = "HEAD")]
     revisions: Vec<String>,
+
+    /// Count each file's changed lines instead of showing them
+    #[arg(long)]
+    stat: bool,
 }
 
 #[derive(Serialize)]
@@ -22,6 +27,7 @@ struct ShowJson<'a> {
     commit: CommitJson<'a>,
     messages: Vec<RecordJson<'a>>,
     artifacts: Vec<String>,
+    files: Vec<Value>,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
@@ -33,6 +39,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         commits.extend(shell.turns(&view, revision)?);
     }
     for (position, commit) in commits.iter().enumerate() {
+        let changed = shell.changed_files(&view, commit)?;
         if shell.wants_json() {
             let (names, records) = (view.names().at(commit.id)?, view.store().records(commit)?);
             let (messages, artifacts) =
@@ -41,13 +48,40 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
                 commit: CommitJson::new(commit, &names),
                 messages,
                 artifacts,
+                files: changed
+                    .iter()
+                    .map(|file| files::stat_json(view.store(), file))
+                    .collect::<Result<_>>()?,
             })?;
         } else {
             write!(shell.out, "{}", if position > 0 { "\n" } else { "" })?;
             write(&mut shell.out, &view, commit)?;
+            if !changed.is_empty() {
+                writeln!(shell.out, "\n{}", authors(commit))?;
+            }
+            if args.stat {
+                files::write_stat(&mut shell.out, "    ", view.store(), &changed)?;
+            } else {
+                changed
+                    .iter()
+                    .try_for_each(|file| files::write_patch(&mut shell.out, view.store(), file))?;
+            }
         }
     }
     Ok(())
+}
+
+fn authors(commit: &StoredCommit) -> String {
+    let all = [
+        (Actor::User, "hand"),
+        (Actor::Agent, "the agent"),
+        (Actor::Unknown, "one of several agents"),
+    ];
+    let took_part = |(actor, _): &(Actor, _)| {
+        commit.facts.file_changes.iter().any(|change| change.by == *actor)
+    };
+    let names: Vec<_> = all.into_iter().filter(took_part).map(|(_, name)| name).collect();
+    format!("Files changed by {}:", names.join(" and by "))
 }
 
 fn write(out: &mut Output, view: &View, commit: &StoredCommit) -> Result<()> {

@@ -15,13 +15,27 @@ pub struct Args {}
 
 pub fn run(Args {}: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
-    let view = repo.view()?;
-    let status = view.status()?;
+    let mut view = repo.view()?;
+    let (status, files) = (view.status()?, view.file_status()?);
     if shell.wants_json() {
-        shell.out.json(&to_json(&status))
-    } else {
-        write(shell, &view, &status)
+        let mut json = to_json(&status);
+        json["files"] = files.changed.iter().map(render::files::to_json).collect();
+        json["not_captured"] = render::files::skipped_json(&files.not_captured);
+        return shell.out.json(&json);
     }
+    write(shell, &view, &status)?;
+    if !files.changed.is_empty() {
+        writeln!(shell.out, "\nFiles changed, for the next commit:")?;
+        render::files::write_names(&mut shell.out, &files.changed)?;
+    }
+    if view.files_differ_from(status.tip.as_ref())? {
+        writeln!(
+            shell.out,
+            "\nThe files have moved on from this turn's snapshot (`convo diff --files` shows how)."
+        )?;
+    }
+    shell.report_not_captured(&files.not_captured);
+    Ok(())
 }
 
 fn to_json(status: &Status) -> Value {

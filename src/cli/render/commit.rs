@@ -6,11 +6,13 @@ use std::fmt::{self, Display};
 use convo::object::{ChangeId, CommitId, Link, Role, Time};
 use convo::repo::{Line, Names};
 use convo::store::{StoredCommit, Tokens};
+use convo::workspace::Plan;
 use convo::{Repo, Result, View};
 use serde::Serialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Safe, local_time, style};
+use super::{Safe, files, local_time, style};
 use crate::cli::output::Palette;
 use crate::cli::shell::Shell;
 
@@ -147,6 +149,8 @@ struct PositionJson<'a, T> {
     #[serde(flatten)]
     at: T,
     abandoned: Option<CommitId>,
+    #[serde(flatten)]
+    files: Option<Value>,
 }
 
 impl Shell {
@@ -158,14 +162,43 @@ impl Shell {
         tip: Option<&StoredCommit>,
         left: Option<&StoredCommit>,
     ) -> Result<()> {
+        self.write_position(repo, line, tip, left, None)
+    }
+
+    /// As [`Self::position`], for a command that may write files, or be a dry run.
+    pub fn position_and_files(
+        &mut self,
+        repo: &Repo,
+        line: &Line,
+        tip: Option<&StoredCommit>,
+        left: Option<&StoredCommit>,
+        plan: &Plan,
+        dry_run: bool,
+    ) -> Result<()> {
+        self.write_position(repo, line, tip, left, Some((plan, dry_run)))?;
+        self.report_files(plan, dry_run)
+    }
+
+    fn write_position(
+        &mut self,
+        repo: &Repo,
+        line: &Line,
+        tip: Option<&StoredCommit>,
+        left: Option<&StoredCommit>,
+        plan: Option<(&Plan, bool)>,
+    ) -> Result<()> {
         let (branch, abandoned) = (line.branch(), left.map(|commit| commit.id));
+        let dry_run = plan.is_some_and(|(_, dry_run)| dry_run);
+        let files =
+            plan.filter(|_| self.wants_json()).map(|(plan, _)| files::plan_json(plan, dry_run));
         match tip {
             _ if !self.wants_json() => {
                 let palette = self.out.palette;
                 writeln!(
                     self.out,
-                    "{} is at {}",
+                    "{} {} at {}",
                     palette.paint(style::NAME, line),
+                    if dry_run { "would be" } else { "is" },
                     brief(palette, tip)
                 )?;
             }
@@ -175,15 +208,17 @@ impl Shell {
                     branch,
                     at: CommitJson::new(commit, &names),
                     abandoned,
+                    files,
                 })?;
             }
             None => self.out.json(&PositionJson {
                 branch,
                 at: serde_json::json!({"id": null, "turn": 0}),
                 abandoned,
+                files,
             })?,
         }
-        if let Some(left) = left {
+        if let Some(left) = left.filter(|_| !dry_run) {
             let (turn, id) = (left.number(), left.id.short());
             self.note(format_args!("Left behind: turn {turn} ({id}). `convo undo` returns to it, and `convo log --all` shows it."));
         }

@@ -2,6 +2,7 @@
 
 pub mod commit;
 pub mod diff;
+pub mod files;
 pub mod graph;
 pub mod message;
 pub mod operation;

@@ -2,11 +2,12 @@
 
 use std::fmt::{self, Display};
 
-use convo::repo::{Operation, RefChange, RefName, RefValue};
-use convo::{Repo, Result};
+use convo::Result;
+use convo::repo::{Operation, RefChange, RefName, RefValue, Transaction};
 use serde_json::{Value, json};
 
-use super::{Safe, local_time, style};
+use super::{Safe, files, local_time, style};
+use crate::cli::files::UndoArgs;
 use crate::cli::output::{Output, Palette};
 use crate::cli::shell::Shell;
 
@@ -62,23 +63,45 @@ fn target(name: &RefName, value: Option<&RefValue>, digits: usize) -> Option<Str
 }
 
 impl Shell {
-    /// The result of `undo` and its kin: the operation in question, and where the current branch now is.
-    pub fn operation_result(
+    /// Runs `undo` or one of its kin. The result is the operation in question, where the current branch
+    /// now is, and the files.
+    pub fn take_back(
         &mut self,
-        repo: &Repo,
-        verb: &str,
-        operation: &Operation,
+        command: &str,
+        [verb, dry_verb]: [&str; 2],
+        args: &UndoArgs,
+        work: impl Fn(&mut Transaction) -> Result<Operation>,
     ) -> Result<()> {
+        let (repo, options) = (self.repo()?, args.options());
+        let ((operation, line, tip), plan) = repo.transact_files(command, options, |tx| {
+            let operation = work(tx)?;
+            let line = if repo.settings.branch.is_some() { tx.line().clone() } else { tx.head()? };
+            Ok((operation, line.clone(), tx.tip_of(&line)?))
+        })?;
         if self.wants_json() {
-            return self.out.json(&to_json(operation));
+            let json = Both {
+                first: to_json(&operation),
+                second: files::plan_json(&plan, options.dry_run),
+            };
+            self.out.json(&json)?;
+            return self.report_files(&plan, options.dry_run);
         }
+        let verb = if options.dry_run { dry_verb } else { verb };
         writeln!(
             self.out,
             "{verb} operation {}: {}",
             operation.number,
             Safe::line(&operation.command)
         )?;
-        let view = repo.view()?;
-        self.position(repo, view.line(), view.tip()?.as_ref(), None)
+        self.position_and_files(&repo, &line, tip.as_ref(), None, &plan, options.dry_run)
     }
+}
+
+/// The keys of two JSON objects.
+#[derive(serde::Serialize)]
+struct Both {
+    #[serde(flatten)]
+    first: Value,
+    #[serde(flatten)]
+    second: Value,
 }

@@ -1,0 +1,59 @@
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::os::unix::ffi::OsStrExt;
+
+use bstr::ByteSlice;
+use convo::workspace::path;
+use convo::{Error, Result};
+
+use crate::cli::render::Safe;
+use crate::cli::shell::Shell;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A turn and a path from the project's folder, or from here if it starts with ./ or ../
+    #[arg(value_name = "REV:PATH")]
+    what: OsString,
+
+    /// Print this artifact of the turn instead, which is then just REV
+    #[arg(long, value_name = "NAME")]
+    artifact: Option<String>,
+}
+
+pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
+    let repo = shell.repo()?;
+    let (view, what) = (repo.view()?, args.what.as_bytes());
+    let bytes = match &args.artifact {
+        Some(name) => view.artifact(view.resolve(&what.to_str_lossy())?.as_ref(), name)?,
+        None => {
+            let (revision, file) = split(what).ok_or_else(|| {
+                Error::usage("give a turn and a path, as in `3:src/main.rs`, or --artifact NAME")
+            })?;
+            let is_from_here =
+                [&b"./"[..], b"../", b"/"].iter().any(|start| file.starts_with(start));
+            let file = if is_from_here { repo.file_path(path::to_os(file))? } else { file.into() };
+            view.file(view.resolve(&revision.to_str_lossy())?.as_ref(), &file)?
+        }
+    };
+    if shell.wants_json() {
+        use base64::Engine;
+        let text = bytes.to_str().ok();
+        let base64 = text.is_none().then(|| base64::prelude::BASE64_STANDARD.encode(&bytes));
+        shell.out.json(&serde_json::json!({"bytes": bytes.len(), "text": text, "base64": base64}))
+    } else if io::stdout().is_terminal() {
+        shell.out.page();
+        write!(shell.out, "{}", Safe::lines(&bytes.to_str_lossy().replace("\r\n", "\n")))
+    } else {
+        shell.out.bytes(&bytes)
+    }
+}
+
+/// Parts at the first colon that is not the revision's own, as those of `:/text` and `@{k=a:b}` are.
+fn split(what: &[u8]) -> Option<(&[u8], &[u8])> {
+    let mut is_in_braces = false;
+    let colon = what.iter().enumerate().position(|(at, &byte)| {
+        is_in_braces = what[..at].ends_with(b"@{") || is_in_braces && byte != b'}';
+        byte == b':' && at > 0 && !is_in_braces
+    })?;
+    Some((&what[..colon], &what[colon + 1..]))
+}

@@ -1,0 +1,38 @@
+use std::path::PathBuf;
+
+use convo::Result;
+use convo::history::Scope;
+
+use crate::cli::files::{self, FileArgs};
+use crate::cli::shell::Shell;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The turn whose files to bring back
+    #[arg(long, value_name = "REV", visible_alias = "source")]
+    from: String,
+
+    /// Only these files or folders
+    #[arg(value_name = "PATH")]
+    paths: Vec<PathBuf>,
+
+    /// Also take back what unrelated conversations have changed since
+    #[arg(long)]
+    exact: bool,
+
+    #[command(flatten)]
+    files: FileArgs,
+}
+
+pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
+    let repo = shell.repo()?;
+    let paths = files::paths(&repo, &args.paths)?;
+    let scope = match &paths[..] {
+        [] if args.exact => Scope::Exact,
+        [] => Scope::Own,
+        paths => Scope::Paths(paths),
+    };
+    let (_, plan) =
+        repo.transact_files("restore", args.files.options(), |tx| tx.restore(&args.from, scope))?;
+    shell.files_result(&plan, args.files.dry_run)
+}

@@ -1,0 +1,128 @@
+//! The files at a turn, and what a turn did to them.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+
+use crate::object::{Node, Snapshot};
+use crate::store::StoredCommit;
+use crate::workspace::{self, FileDiff, FilePath, Lookup, Step, path};
+use crate::{Context, Error, Result, View};
+
+impl View<'_> {
+    /// The files at the end of a turn, or for turn 0 before the current conversation's first.
+    /// `None` if the turn has no snapshot. It fails if the snapshot is not in this store.
+    pub fn files_at(&self, turn: Option<&StoredCommit>) -> Result<Option<Snapshot>> {
+        let snapshot = match turn {
+            Some(commit) => commit.facts.snapshot,
+            None => self.files_at_start()?,
+        };
+        self.check_files_stored(snapshot.iter().flat_map(|s| [s.files, s.ignore_rules]))
+            .context(name(turn))?;
+        Ok(snapshot)
+    }
+
+    /// Like [`Self::files_at`], for what cannot be done without a snapshot.
+    pub fn needed_files_at(&self, turn: Option<&StoredCommit>) -> Result<Snapshot> {
+        self.files_at(turn)?.ok_or_else(|| Error::not_found(no_snapshot(turn)))
+    }
+
+    /// A file's contents, or a link's target, at the end of a turn.
+    pub fn file(&self, turn: Option<&StoredCommit>, path: &FilePath) -> Result<Bytes> {
+        let (files, turn) = (self.needed_files_at(turn)?.files, name(turn));
+        match Lookup::new(files).node(self.store(), path)? {
+            Some(Node::File(id) | Node::Executable(id) | Node::Symlink(id)) => {
+                self.store().blob(id)
+            }
+            Some(Node::Tree(_)) => Err(Error::invalid(format!("{path:?} is a folder at {turn}"))),
+            Some(_) => Err(Error::not_found(format!(
+                "{path} was not captured at {turn}: it was too large, or could not be read"
+            ))),
+            None => Err(Error::not_found(format!("{turn} has no file {path:?}"))),
+        }
+    }
+
+    /// What a turn's own changes come to, file by file. It fails if they are not in this store.
+    pub fn changed_files(&self, commit: &StoredCommit) -> Result<Vec<FileDiff>> {
+        let steps =
+            Step::joined(&Vec::from_iter(commit.facts.file_changes.iter().map(Step::forwards)));
+        self.check_files_stored(steps.iter().flat_map(|step| [step.from, step.to]))
+            .context(name(Some(commit)))?;
+        let mut files = BTreeMap::<_, FileDiff>::new();
+        for Step { from, to } in steps {
+            for file in workspace::diff(self.store(), from, to)? {
+                let after = file.after;
+                files.entry(file.path.clone()).or_insert(file).after = after;
+            }
+        }
+        Ok(files.into_values().filter(|file| file.before != file.after).collect())
+    }
+
+    /// Whether a turn changed any of these files, or anything under these folders.
+    pub fn changes_any(&self, commit: &StoredCommit, paths: &[FilePath]) -> Result<bool> {
+        for change in &commit.facts.file_changes {
+            self.check_files_stored([change.before, change.after]).context(name(Some(commit)))?;
+            let (mut before, mut after) = (Lookup::new(change.before), Lookup::new(change.after));
+            for path in paths {
+                if before.node(self.store(), path)? != after.node(self.store(), path)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    /// How the files at or under `paths` differ between two snapshots. No paths means all.
+    pub fn diff_files(
+        &self,
+        from: Snapshot,
+        to: Snapshot,
+        paths: &[FilePath],
+    ) -> Result<Vec<FileDiff>> {
+        let mut files = workspace::diff(self.store(), from.files, to.files)?;
+        files.retain(|file| path::is_picked(&file.path, paths));
+        Ok(files)
+    }
+
+    /// Whether a turn has a snapshot, and the files as convo last saw them are not those.
+    pub fn files_differ_from(&self, turn: Option<&StoredCommit>) -> Result<bool> {
+        match turn.and_then(|commit| commit.facts.snapshot) {
+            Some(then) if self.tracks_files()? => {
+                Ok(self.baseline()?.is_some_and(|now| now.files != then.files))
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn files_at_start(&self) -> Result<Option<Snapshot>> {
+        let Some(first) = self.store().turn_number(self.latest_tip()?.as_ref(), 1)? else {
+            return self.baseline();
+        };
+        let before = first.facts.file_changes.first().map(|change| change.before);
+        Ok(first
+            .facts
+            .snapshot
+            .map(|then| Snapshot { files: before.unwrap_or(then.files), ..then }))
+    }
+
+    /// The current branch's tip or, if it has been reset to turn 0, the last that it had.
+    pub(super) fn latest_tip(&self) -> Result<Option<StoredCommit>> {
+        let mut tip = self.tip_id(self.line())?;
+        let (name, mut operations) = (self.line().tip_ref(), self.operations_on(self.line())?);
+        while tip.is_none()
+            && let Some(operation) = operations.next()
+        {
+            let change = operation?.refs.into_iter().find(|change| change.name == name);
+            tip = change.and_then(|change| change.old?.id());
+        }
+        self.store().tip(tip)
+    }
+}
+
+pub(super) fn no_snapshot(turn: Option<&StoredCommit>) -> String {
+    format!("{} has no snapshot of the files", name(turn))
+}
+
+fn name(turn: Option<&StoredCommit>) -> String {
+    format!("turn {}", turn.map_or(0, StoredCommit::number))
+}

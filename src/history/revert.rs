@@ -1,0 +1,64 @@
+//! `revert`: takes some turns' own changes out of the files, and keeps all other changes.
+//! `reset --keep` does the same with the agent's.
+
+use super::files::no_snapshot;
+use crate::Result;
+use crate::object::{Actor, FileChange};
+use crate::repo::{Transaction, TurnRange};
+use crate::store::StoredCommit;
+use crate::workspace::{self, Reason, Skipped, Step};
+
+impl Transaction<'_> {
+    /// Plans to take back what a turn, or a range of turns, did to the files. The conversation stays.
+    pub fn revert(&mut self, revision: &str) -> Result<TurnRange> {
+        let range = self.resolve_range(revision)?.non_empty(revision)?;
+        self.set_command(format!("revert {range}"));
+        let turns = range.turns(self)?;
+        let steps: Vec<_> = changes(&turns).rev().map(Step::backwards).collect();
+        self.merge_turns(&turns, &steps)?;
+        self.fail_if_left_alone()?;
+        Ok(range)
+    }
+
+    /// Plans to take back what the agent did on the way from `target` to the tip. If `target` is on
+    /// another path, what the agent did on that path is done again. Call it before the branch moves.
+    pub fn revert_agent(&mut self, target: Option<&StoredCommit>) -> Result<()> {
+        let (store, tip) = (self.store(), self.tip()?);
+        let fork = store.fork_point(tip.as_ref(), target)?.map_or(0, |fork| fork.number());
+        let (left, entered) =
+            (store.turns_after(fork, tip.as_ref())?, store.turns_after(fork, target)?);
+        let is_agents = |change: &&FileChange| change.by == Actor::Agent;
+        let back = changes(&left).rev().filter(is_agents).map(Step::backwards);
+        let steps: Vec<_> =
+            back.chain(changes(&entered).filter(is_agents).map(Step::forwards)).collect();
+        if self.merge_turns(&[&left[..], &entered].concat(), &steps)? {
+            for change in changes(&left).filter(|change| change.by == Actor::Unknown) {
+                let mut files = workspace::diff(self.store(), change.before, change.after)?;
+                let plan = self.plan();
+                files.retain(|file| !plan.writes.iter().any(|written| written.path == file.path));
+                plan.skip(
+                    files
+                        .into_iter()
+                        .map(|file| Skipped { path: file.path, reason: Reason::UnknownAuthor }),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Merges steps that come from `turns`, unless nothing is known of those turns' files.
+    fn merge_turns(&mut self, turns: &[StoredCommit], steps: &[Step]) -> Result<bool> {
+        let is_blind = |turn: &StoredCommit| {
+            turn.facts.snapshot.is_none() && turn.facts.file_changes.is_empty()
+        };
+        if self.tracks_files()? && !turns.is_empty() && turns.iter().all(is_blind) {
+            self.plan().left_alone = Some(no_snapshot(turns.last()));
+            return Ok(false);
+        }
+        self.merge_files(steps)
+    }
+}
+
+fn changes(turns: &[StoredCommit]) -> impl DoubleEndedIterator<Item = &FileChange> {
+    turns.iter().flat_map(|turn| &turn.facts.file_changes)
+}
