@@ -2,6 +2,7 @@
 
 mod commands;
 mod complete;
+mod confirm;
 mod files;
 mod input;
 mod output;

@@ -5,6 +5,7 @@
 mod append;
 pub mod config;
 mod files;
+mod gc;
 mod names;
 mod operation;
 mod queue;
@@ -19,6 +20,7 @@ use std::path::{Path, PathBuf};
 
 pub use self::append::summarize;
 pub use self::files::{Captured, FileOptions, file_conflict};
+pub use self::gc::Collected;
 pub use self::names::{NameIndex, Names};
 pub use self::operation::{FileWrites, Operation, Purpose, RefChange};
 pub use self::queue::{KeyChanges, Queue};

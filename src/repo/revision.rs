@@ -243,11 +243,10 @@ impl View<'_> {
         let mut search = |tips: Vec<Option<CommitId>>| -> Result<Vec<CommitId>> {
             let mut found = Vec::new();
             for tip in tips {
-                for commit in self.store().ancestors(self.store().tip(tip)?) {
+                for commit in self.store().unseen_ancestors(tip, &mut seen)? {
                     let commit = commit?;
-                    let is_new = seen.insert(commit.id);
-                    if !is_new || letters.matches(commit.change().0) {
-                        found.extend(is_new.then_some(commit.id));
+                    if letters.matches(commit.change().0) {
+                        found.push(commit.id);
                         break;
                     }
                 }

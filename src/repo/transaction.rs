@@ -43,6 +43,10 @@ impl Repo {
     ) -> Result<T> {
         for attempt in 1.. {
             let mut tx = self.begin(command)?;
+            if tx.view.objects.began_in().is_paused() {
+                self.store.wait_out(tx.view.objects.began_in())?;
+                continue;
+            }
             match work(&mut tx)
                 .and_then(|outcome| Ok((outcome, tx.around_files(Transaction::finish)?)))
             {

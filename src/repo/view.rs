@@ -40,7 +40,7 @@ impl Repo {
         }
         let keys: Vec<_> = names.iter().map(RefName::key).chain([Epoch::key()]).collect();
         let mut values = self.store.engine().get_many(&keys)?;
-        let epoch = Epoch(values.pop().flatten());
+        let epoch = Epoch::from_stored(values.pop().flatten())?;
         let rows = names
             .into_iter()
             .zip(values)

@@ -5,7 +5,7 @@ use bincode::{Decode, Encode};
 use super::frame::{COMMIT, Place, Shape};
 use super::{Store, wrong_kind};
 use crate::object::{
-    ChangeId, Commit, CommitId, Facts, Id, Kind, Record, Role, Turn, TurnId, codec,
+    ChangeId, Commit, CommitId, Facts, Id, IdSet, Kind, Record, Role, Turn, TurnId, codec,
 };
 use crate::{Error, Result};
 
@@ -171,6 +171,16 @@ impl Store {
     /// `tip` and each turn before it, newest first.
     pub fn ancestors(&self, tip: Option<StoredCommit>) -> Ancestors<'_> {
         Ancestors { store: self, next: tip.map(Ok) }
+    }
+
+    /// `tip` and the turns before it, back to one that is in `seen`, to which it adds them.
+    pub fn unseen_ancestors(
+        &self,
+        tip: Option<CommitId>,
+        seen: &mut IdSet<CommitId>,
+    ) -> Result<impl Iterator<Item = Result<StoredCommit>>> {
+        let turns = self.ancestors(self.tip(tip.filter(|tip| !seen.contains(tip)))?);
+        Ok(turns.take_while(|commit| commit.as_ref().map_or(true, |commit| seen.insert(commit.id))))
     }
 
     /// The turns after number `after`, through `tip`, oldest first.

@@ -11,12 +11,14 @@ use crate::{Error, Result};
 const LARGEST_SECTION: u64 = 1 << 30;
 
 /// How much time to spend on making frames small.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd)]
 pub enum Effort {
     /// For gigabytes of files.
     Least,
     #[default]
     Normal,
+    /// For `gc` of a large store.
+    More,
     /// For `gc`.
     Most,
 }
@@ -31,6 +33,7 @@ pub fn compress(bytes: &[u8], effort: Effort) -> Result<Vec<u8>> {
     let level = match effort {
         Effort::Least => 1,
         Effort::Normal => 3,
+        Effort::More => 7,
         Effort::Most => 19,
     };
     COMPRESSOR.with_borrow_mut(|compressor| {

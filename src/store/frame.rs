@@ -17,7 +17,7 @@ use bytes::Bytes;
 use super::compress::{self, Effort};
 use super::engine::Key;
 use super::{Summary, splice};
-use crate::object::{Id, IdMap, Kind, codec};
+use crate::object::{Id, IdMap, Kind, Reference, Strength, codec};
 use crate::{Error, Result};
 
 /// How an object is stored.
@@ -55,6 +55,20 @@ pub struct Item {
     pub references: Vec<Id>,
     /// For a commit.
     pub summary: Option<Summary>,
+}
+
+impl Item {
+    /// Its references, with how firmly it holds each.
+    pub fn strengths(&self) -> Result<Vec<Reference>> {
+        match self.shape {
+            COMMIT => Kind::Commit.references(&self.bytes),
+            _ => Ok(self
+                .references
+                .iter()
+                .map(|&id| Reference { id, strength: Strength::Strong })
+                .collect()),
+        }
+    }
 }
 
 /// The value of the row that holds `items`.
@@ -234,14 +248,10 @@ impl Place {
     }
 
     /// The object, ready for another frame.
-    pub fn item(&self) -> Result<Item> {
-        let shape = self.shape();
-        let (summary, bytes) = match shape {
-            BLOB => (None, self.bytes(|_, _| ())?),
-            _ => self
-                .mend(|_, ordinal| self.id_of(ordinal))
-                .map(|(summary, bytes)| (summary, bytes.into()))?,
-        };
+    pub fn item(&self, names: impl FnMut(Id, u32)) -> Result<Item> {
+        let (shape, bytes) = (self.shape(), self.bytes(names)?);
+        let summary =
+            (shape == COMMIT).then(|| codec::decode_next(&mut self.stored()?.1)).transpose()?;
         let (kind, references) = match shape {
             Shape::Whole(kind) => (kind, kind.references(&bytes)?.iter().map(|r| r.id).collect()),
             Shape::Chunked => (Kind::Blob, codec::decode(&bytes)?),

@@ -9,7 +9,7 @@ use super::frame::{COMMIT, Frame, Place};
 use crate::object::{CommitId, Id, IdMap, IdPrefix, codec};
 use crate::{Error, Result};
 
-const INDEX: u8 = b'i';
+pub const INDEX: u8 = b'i';
 /// As many as the shortest id that a user may type.
 const PREFIX_BYTES: usize = 4;
 /// More candidates than this are nearly always copies of one short message, of which any will do.
@@ -30,7 +30,7 @@ fn prefix(id: Id) -> Key {
 }
 
 /// The frame's key and the ordinal that an index row names.
-fn parse(key: &[u8]) -> Result<(Key, u32)> {
+pub fn parse(key: &[u8]) -> Result<(Key, u32)> {
     let mut rest = key.get(1 + PREFIX_BYTES..).unwrap_or_default();
     let ordinal = codec::decode_next(&mut rest)?;
     Ok(([&[super::pack::FRAME], rest].concat(), ordinal))

@@ -3,8 +3,10 @@
 //! A row holds a compressed run of entries, under the number of its last. A new entry is a run of one,
 //! and runs are merged as they age. Numbers rise, but may have gaps.
 
+use rayon::prelude::*;
+
 use super::compress::{self, Effort};
-use super::engine::{Batch, JOURNAL, Range, Row, Write, journal_key, journal_number};
+use super::engine::{Applied, JOURNAL, Range, Row, Write, journal_key, journal_number};
 use super::{Epoch, Store};
 use crate::object::codec;
 use crate::{Error, Result};
@@ -13,17 +15,19 @@ use crate::{Error, Result};
 pub const RUN: u64 = 128;
 /// A row larger than this, such as a big import's, is left alone.
 const LARGEST_MERGED_ROW: usize = 16 << 10;
+/// `gc` makes runs of this size.
+const GC_RUN_BYTES: usize = 64 << 10;
 
 /// A number and what was written under it.
 pub type Entry = (u64, Vec<u8>);
 
-/// A new entry, as [`Batch::entry`] takes it.
+/// A new entry, as [`super::engine::Batch::entry`] takes it.
 pub fn entry(bytes: Vec<u8>) -> Result<Vec<u8>> {
     encode(vec![(0, bytes)], Effort::Least)
 }
 
 /// The value of a row. It holds the steps between the numbers, since the last is known from the key.
-pub(super) fn encode(mut entries: Vec<Entry>, effort: Effort) -> Result<Vec<u8>> {
+fn encode(mut entries: Vec<Entry>, effort: Effort) -> Result<Vec<u8>> {
     let mut later = entries.last().map_or(0, |(number, _)| *number);
     for (number, _) in entries.iter_mut().rev() {
         (*number, later) = (later - *number, *number);
@@ -31,7 +35,7 @@ pub(super) fn encode(mut entries: Vec<Entry>, effort: Effort) -> Result<Vec<u8>>
     compress::compress(&codec::encode(&entries), effort)
 }
 
-pub(super) fn decode((key, value): &Row) -> Result<Vec<Entry>> {
+fn decode((key, value): &Row) -> Result<Vec<Entry>> {
     let mut entries: Vec<Entry> = codec::decode(&compress::decompress(value)?)?;
     let mut number = journal_number(key)?;
     for (step, _) in entries.iter_mut().rev() {
@@ -80,19 +84,54 @@ impl Store {
     /// Merges the [`RUN`] entries through number `last`.
     pub fn pack_journal(&self, last: u64) -> Result<()> {
         let range = Range::new(journal_key(last.saturating_sub(RUN) + 1), journal_key(last + 1));
-        let mut batch =
-            Batch { expected: vec![(Epoch::key(), self.epoch()?.0)], ..Batch::default() };
+        let epoch = self.epoch()?;
+        if epoch.is_paused() {
+            return Ok(());
+        }
+        let mut batch = epoch.batch();
         let rows = self.engine().rows(range)?;
         for run in rows.split(|(_, value)| value.len() > LARGEST_MERGED_ROW) {
-            if let [earlier @ .., (last_key, last_value)] = run
+            if let [earlier @ .., (last_key, _)] = run
                 && !earlier.is_empty()
             {
                 let entries = run.iter().map(decode).collect::<Result<Vec<_>>>()?.concat();
-                batch.expected.push((last_key.clone(), Some(last_value.clone())));
+                batch
+                    .expected
+                    .extend(run.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
                 batch.writes.extend(earlier.iter().map(|(key, _)| (key.clone(), Write::Delete)));
                 batch.writes.push((last_key.clone(), Write::Put(encode(entries, Effort::Normal)?)));
             }
         }
         self.engine().apply(&batch).map(drop)
+    }
+
+    /// Passes every entry, oldest first, through `edit`, which may drop it, and stores them in long runs.
+    pub(super) fn rewrite_journal(
+        &self,
+        epoch: &Epoch,
+        edit: &impl Fn(Entry) -> Result<Option<Vec<u8>>>,
+    ) -> Result<Applied> {
+        let mut batch = epoch.batch();
+        let mut runs: Vec<(Vec<Entry>, usize)> = Vec::new();
+        for row in self.engine().rows(Range::prefix(&[JOURNAL]))? {
+            for (number, bytes) in decode(&row)? {
+                let Some(bytes) = edit((number, bytes))? else { continue };
+                match runs.last_mut() {
+                    Some((run, size)) if *size + bytes.len() <= GC_RUN_BYTES => {
+                        *size += bytes.len();
+                        run.push((number, bytes));
+                    }
+                    _ => runs.push((vec![(number, bytes.clone())], bytes.len())),
+                }
+            }
+            batch.writes.push((row.0.clone(), Write::Delete));
+            batch.expected.push((row.0, Some(row.1)));
+        }
+        let rows = runs.into_par_iter().map(|(run, _)| {
+            let key = journal_key(run.last().map_or(0, |(number, _)| *number));
+            Ok((key, Write::Put(encode(run, Effort::More)?)))
+        });
+        batch.writes.extend(rows.collect::<Result<Vec<_>>>()?);
+        self.engine().apply(&batch)
     }
 }

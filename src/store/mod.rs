@@ -10,18 +10,22 @@
 //! | `i` id prefix, ordinal, frame | Nothing: the key says where an object is |
 //! | `o` number | The journal's entries up to that number |
 //! | `r` name | A ref, which belongs to [`crate::repo`] |
+//! | `x` id prefix | Nothing: the object was left out on purpose |
 //!
 //! docs/storage.md gives the bytes.
 
 mod cache;
 mod chunk;
+mod collect;
 mod commit;
 mod compress;
 pub mod engine;
+mod epoch;
 mod folder;
 mod frame;
 mod index;
 pub mod journal;
+mod left_out;
 mod pack;
 mod splice;
 mod writer;
@@ -31,12 +35,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use self::cache::Cache;
+pub use self::collect::Collector;
 pub use self::commit::{Ancestors, StoredCommit, Summary, Tokens};
 pub use self::compress::Effort;
 use self::engine::Engine;
+pub use self::epoch::Epoch;
 pub use self::folder::{FORMAT_VERSION, check_version};
 use self::frame::{Item, Place, Shape};
-pub use self::writer::{Epoch, LARGEST_BLOB, Writer};
+pub use self::writer::{LARGEST_BLOB, Writer};
 use crate::object::{BlobId, Entry, Id, IdMap, Kind, Object, Record, TurnId, codec};
 use crate::{Error, Result};
 
@@ -123,11 +129,25 @@ impl Store {
     }
 
     fn read_at(&self, place: &Place) -> Result<(Kind, Bytes)> {
+        self.assemble(place.shape(), self.noting_neighbours(place, |names| place.bytes(names))?)
+    }
+
+    fn item_at(&self, place: &Place) -> Result<Item> {
+        self.noting_neighbours(place, |names| place.item(names))
+    }
+
+    /// What an object names is usually read next, so the cache learns where in its frame that is.
+    fn noting_neighbours<T>(
+        &self,
+        place: &Place,
+        read: impl FnOnce(&mut dyn FnMut(Id, u32)) -> Result<T>,
+    ) -> Result<T> {
         let mut neighbours = Vec::new();
-        let bytes = place.bytes(|id, ordinal| neighbours.push((id, place.sibling(ordinal))))?;
-        // What an object names is usually read next.
-        self.shared.cache.remember(neighbours);
-        self.assemble(place.shape(), bytes)
+        let object = read(&mut |id, ordinal| neighbours.push((id, place.sibling(ordinal))))?;
+        if !neighbours.is_empty() {
+            self.shared.cache.remember(neighbours);
+        }
+        Ok(object)
     }
 
     fn assemble(&self, shape: Shape, bytes: Bytes) -> Result<(Kind, Bytes)> {

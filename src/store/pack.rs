@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::engine::{Applied, Batch, Key, Range, Row, Write};
 use super::frame::{self, COMMIT, Frame, Item};
-use super::{Effort, Epoch, Store, index};
+use super::{Effort, Store, index};
 use crate::Result;
 use crate::object::{Id, IdSet};
 
@@ -35,8 +35,10 @@ impl Lane {
     }
 }
 
-/// A frame that has no name yet.
+/// A frame on its way to the engine.
 pub struct NewFrame {
+    /// Drawn when it is written.
+    pub key: Key,
     value: Vec<u8>,
     ids: Vec<Id>,
 }
@@ -50,6 +52,7 @@ pub fn is_small(items: &[Item]) -> bool {
 pub fn frames(items: &[Item], effort: Effort) -> Result<Vec<NewFrame>> {
     let encode = |items: &&[Item]| {
         Ok(NewFrame {
+            key: Key::new(),
             value: frame::encode(items, effort)?,
             ids: items.iter().map(|item| item.id).collect(),
         })
@@ -64,7 +67,7 @@ pub fn frames(items: &[Item], effort: Effort) -> Result<Vec<NewFrame>> {
 /// Larger frames compress better, but reading one object opens all of its section.
 fn runs(mut items: &[Item], effort: Effort) -> Vec<&[Item]> {
     let (most_bytes, most_objects) =
-        if effort == Effort::Most { (2 << 20, 2048) } else { (512 << 10, 1024) };
+        if effort >= Effort::More { (2 << 20, 2048) } else { (512 << 10, 1024) };
     let mut runs = Vec::new();
     while !items.is_empty() {
         let (mut bytes, mut count) = (0, 0);
@@ -96,21 +99,21 @@ impl Store {
     pub(super) fn apply_with_frames(
         &self,
         mut batch: Batch,
-        mut frames: Vec<NewFrame>,
+        frames: &mut [NewFrame],
         loose_in: Option<Lane>,
     ) -> Result<Applied> {
         let (own_writes, own_expected) = (batch.writes.len(), batch.expected.len());
         loop {
             let mut keys = IdSet::default();
             let mut index_rows = Vec::new();
-            for NewFrame { value, ids } in &mut frames {
-                let key = std::iter::repeat_with(|| fresh_key(loose_in))
+            for NewFrame { key, value, ids } in frames.iter_mut() {
+                let unused = std::iter::repeat_with(|| fresh_key(loose_in))
                     .find(|key| keys.insert(key.clone()));
-                let key = key.expect("the names never run out");
+                *key = unused.expect("the names never run out");
                 index_rows
-                    .extend((0..).zip(&*ids).map(|(ordinal, &id)| index::key(id, &key, ordinal)));
+                    .extend((0..).zip(&*ids).map(|(ordinal, &id)| index::key(id, key, ordinal)));
                 batch.expected.push((key.clone(), None));
-                batch.writes.push((key, Write::Put(std::mem::take(value))));
+                batch.writes.push((key.clone(), Write::Put(std::mem::take(value))));
             }
             index_rows.sort_unstable();
             batch.writes.extend(index_rows.into_iter().map(|key| (key, Write::Put(Vec::new()))));
@@ -138,7 +141,7 @@ impl Store {
         lanes.retain(|rows| rows.len() >= LANE_PILE || pile.len() >= PILE);
         lanes.sort_by_key(|rows| Reverse(rows.len()));
 
-        let mut batch = Batch { expected: vec![(Epoch::key(), epoch.0)], ..Batch::default() };
+        let mut batch = epoch.batch();
         let (mut items, mut seen, mut bytes) = (Vec::new(), IdSet::default(), 0);
         for (key, value) in lanes.into_iter().flatten().take(STEP_FRAMES) {
             // A damaged frame stays where it is, for `fsck` to name.
@@ -150,8 +153,8 @@ impl Store {
                 break;
             }
         }
-        if !items.is_empty() {
-            self.apply_with_frames(batch, frames(&items, Effort::Normal)?, None)?;
+        if !items.is_empty() && !epoch.is_paused() {
+            self.apply_with_frames(batch, &mut frames(&items, Effort::Normal)?, None)?;
         }
         Ok(())
     }
@@ -159,7 +162,7 @@ impl Store {
 
 /// Every object of a stored frame.
 pub fn unpack(key: Key, value: Vec<u8>) -> Result<Vec<Item>> {
-    Frame::decode(key, value)?.places().map(|place| place.item()).collect()
+    Frame::decode(key, value)?.places().map(|place| place.item(|_, _| ())).collect()
 }
 
 /// The writes that remove a frame with these objects, and its index rows.

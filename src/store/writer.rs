@@ -6,10 +6,10 @@ use std::ops::Deref;
 
 use bytes::Bytes;
 
-use super::engine::{Applied, Batch, Key};
-use super::frame::{BLOB, Item, Shape, TURN};
-use super::pack::{self, Lane, NewFrame};
-use super::{Effort, Store, StoredCommit, Summary, chunk};
+use super::engine::{Applied, Batch};
+use super::frame::{BLOB, COMMIT, Item, Shape, TURN};
+use super::pack::{self, Lane};
+use super::{Effort, Epoch, Store, StoredCommit, Summary, chunk};
 use crate::object::{BlobId, Commit, Entry, Id, IdSet, Kind, Object, Record, Turn, TurnId, codec};
 use crate::{Error, Result};
 
@@ -24,17 +24,6 @@ const SPILL_OBJECTS: usize = 64 << 10;
 /// than the look, and keeps a conversation in its own frames.
 const WORTH_SHARING: usize = 1024;
 
-/// Changes whenever objects are freed. Every write expects the epoch it began in, so `gc` cannot free
-/// an object that a writer found and is about to name.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Epoch(pub Option<Vec<u8>>);
-
-impl Epoch {
-    pub fn key() -> Key {
-        b"e".to_vec()
-    }
-}
-
 /// Adds objects to a store, and reads them back like any others.
 pub struct Writer {
     store: Store,
@@ -44,10 +33,6 @@ pub struct Writer {
 }
 
 impl Store {
-    pub fn epoch(&self) -> Result<Epoch> {
-        self.engine().get(&Epoch::key()).map(Epoch)
-    }
-
     /// Objects written under one `lane`, such as a branch's name, are packed together.
     pub fn writer(&self, epoch: Epoch, lane: &str) -> Writer {
         self.shared.cache.enter(&epoch);
@@ -137,10 +122,10 @@ impl Writer {
     /// Applies `batch` together with the staged objects.
     pub fn apply(&mut self, mut batch: Batch) -> Result<Applied> {
         let items = self.take_new_items()?;
-        let frames: Vec<NewFrame> = pack::frames(&items, self.effort)?;
+        let mut frames = pack::frames(&items, self.effort)?;
         let lane = pack::is_small(&items).then_some(self.lane);
-        batch.expected.push((Epoch::key(), self.epoch.0.clone()));
-        self.store.apply_with_frames(batch, frames, lane)
+        batch.expected.extend(self.epoch.batch().expected);
+        self.store.apply_with_frames(batch, &mut frames, lane)
     }
 
     fn stage_blob(&mut self, id: BlobId, bytes: Bytes) -> Result<()> {
@@ -190,13 +175,13 @@ impl Writer {
         let found = sought.iter().zip(self.store.contains(&sought)?).filter(|(_, found)| *found);
         let mut stored: IdSet<Id> = found.map(|(id, _)| *id).collect();
         // A stored commit proves its turn, and the turn its small messages, without a look.
+        let mut proven = IdSet::<Id>::default();
         for item in items.iter().rev() {
-            match item.shape {
-                Shape::Whole(Kind::Commit) if stored.contains(&item.id) => {
-                    stored.extend(item.references.first())
-                }
-                TURN if stored.contains(&item.id) => stored.extend(&item.references),
-                _ => {}
+            if is_cheap(item) && proven.contains(&item.id) {
+                stored.insert(item.id);
+            }
+            if matches!(item.shape, COMMIT | TURN) && stored.contains(&item.id) {
+                proven.extend(&item.references);
             }
         }
         items.retain(|item| !stored.contains(&item.id));

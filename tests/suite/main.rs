@@ -1,8 +1,15 @@
 //! Behaviour, through the binary and the library. One test binary keeps the build short.
 
+mod engines;
 mod export;
-#[allow(dead_code)]
 mod harness;
+mod looking;
 mod messages;
+mod moving;
+mod objects;
 mod providers;
+mod record;
+mod scripts;
+mod state;
+mod store;
 mod validity;

@@ -9,12 +9,15 @@ mod completions;
 mod config;
 mod diff;
 mod export;
+mod gc;
+mod grep;
 mod import;
 mod init;
 mod log;
 mod man;
 mod op;
 mod original;
+mod prune;
 mod queue;
 mod redo;
 mod reset;
@@ -23,6 +26,7 @@ mod rev_parse;
 mod revert;
 mod show;
 mod state;
+mod stats;
 mod status;
 mod tag;
 mod undo;
@@ -61,6 +65,8 @@ pub enum Command {
     State(state::Args),
     /// Print a file or an artifact as it was at a turn
     Cat(cat::Args),
+    /// Search the messages of one conversation, or of all
+    Grep(grep::Args),
     /// Print the full commit id of each revision
     RevParse(rev_parse::Args),
 
@@ -90,6 +96,12 @@ pub enum Command {
     // Agents and apps
 
     // Upkeep
+    /// Count turns, tokens and space
+    Stats(stats::Args),
+    /// Drop an abandoned path from view
+    Prune(prune::Args),
+    /// Repack the store; with --expire, forget old operations too
+    Gc(gc::Args),
     /// Read or change the store's settings
     Config(config::Args),
     /// Print a shell's completion script
@@ -114,6 +126,7 @@ impl Command {
             Self::Export(args) => export::run(args, shell),
             Self::State(args) => state::run(args, shell),
             Self::Cat(args) => cat::run(args, shell),
+            Self::Grep(args) => grep::run(args, shell),
             Self::RevParse(args) => rev_parse::run(args, shell),
 
             Self::Branch(args) => branch::run(args, shell),
@@ -126,6 +139,9 @@ impl Command {
             Self::Redo(args) => redo::run(args, shell),
             Self::Op(args) => op::run(args, shell),
 
+            Self::Stats(args) => stats::run(args, shell),
+            Self::Prune(args) => prune::run(args, shell),
+            Self::Gc(args) => gc::run(args, shell),
             Self::Config(args) => config::run(args, shell),
             Self::Completions(args) => completions::run(args, shell),
             Self::Man(args) => man::run(args, shell),

@@ -55,8 +55,6 @@ pub struct Range {
 pub struct Batch {
     /// The values that these keys must still have. `None` is absence.
     pub expected: Vec<(Key, Option<Vec<u8>>)>,
-    /// The number that the journal's last entry must still have.
-    pub expected_last_entry: Option<u64>,
     /// Applied in order.
     pub writes: Vec<(Key, Write)>,
     /// A journal entry, for the engine to store under [`journal_key`] of the next number.
@@ -125,6 +123,25 @@ impl dyn Engine {
     pub fn rows(&self, range: Range) -> Result<Vec<Row>> {
         Ok(self.scan(&[range])?.pop().unwrap_or_default())
     }
+
+    /// The rows of an ascending range, read so many at a time.
+    pub fn pages(&self, range: Range, size: usize) -> impl Iterator<Item = Result<Row>> {
+        let (mut rest, mut page) = (Some(range.limit(size)), Vec::new().into_iter());
+        std::iter::from_fn(move || {
+            if page.len() == 0 {
+                let range = rest.take()?;
+                let rows = match self.rows(range.clone()) {
+                    Ok(rows) => rows,
+                    Err(error) => return Some(Err(error)),
+                };
+                rest = rows
+                    .get(size - 1)
+                    .map(|(last, _)| Range { start: [last, &[0][..]].concat(), ..range });
+                page = rows.into_iter();
+            }
+            page.next().map(Ok)
+        })
+    }
 }
 
 impl Range {
@@ -183,10 +200,8 @@ fn admit(
             return Ok(Applied::Stale);
         }
     }
-    let last = last_journal_key()?.map_or(Ok(0), |key| journal_number(&key))?;
-    Ok(match (batch.expected_last_entry, &batch.entry) {
-        (Some(expected), _) if expected != last => Applied::Stale,
-        (_, Some(_)) => Applied::Done(last + 1),
-        (_, None) => Applied::Done(0),
-    })
+    if batch.entry.is_none() {
+        return Ok(Applied::Done(0));
+    }
+    Ok(Applied::Done(last_journal_key()?.map_or(Ok(0), |key| journal_number(&key))? + 1))
 }

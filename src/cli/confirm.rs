@@ -1,0 +1,38 @@
+//! Commands that destroy data ask first.
+
+use std::io::{self, IsTerminal, Write};
+
+use convo::{Error, Repo, Result};
+
+#[derive(clap::Args)]
+#[command(about = None, long_about = None)]
+pub struct Consent {
+    /// Do not ask before destroying data
+    #[arg(short, long)]
+    yes: bool,
+
+    /// Print the plan, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+impl Consent {
+    /// Fails unless the user agrees that convo will do this.
+    pub fn ask(&self, repo: &Repo, action: &str) -> Result<()> {
+        if self.yes {
+            return Ok(());
+        }
+        if !io::stdin().is_terminal() {
+            let cause = format!("this would {action}, and there is no terminal to ask at");
+            return Err(Error::invalid(cause).with_hint("add --yes to go ahead"));
+        }
+        repo.release();
+        io::stderr().write_all(format!("This will {action}. Go ahead? [y/N] ").as_bytes())?;
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        match answer.trim().to_lowercase().as_str() {
+            "y" | "yes" => Ok(()),
+            _ => Err(Error::invalid("nothing was changed")),
+        }
+    }
+}

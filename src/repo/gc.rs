@@ -1,0 +1,103 @@
+//! `gc` repacks the store, and with an age also forgets old operations and frees what only they reach.
+
+use std::time::Duration;
+
+use walkdir::WalkDir;
+
+use super::{Operation, Purpose, RefName, RefValue, Repo};
+use crate::Result;
+use crate::object::{Id, Time, codec};
+use crate::store::Collector;
+
+/// What a collection left.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub struct Collected {
+    pub objects: usize,
+    pub expired_operations: usize,
+}
+
+impl Repo {
+    /// The numbers of the operations that [`Self::gc`] would forget, newest first.
+    pub fn expiring(&self, age: Duration) -> Result<Vec<u64>> {
+        let (cutoff, mut numbers) = (self.cutoff(age), Vec::new());
+        for operation in self.view()?.operations() {
+            match operation? {
+                operation if operation.time <= cutoff => numbers.push(operation.number),
+                // The log is cut at one place, which a clock that ran backwards must not move up.
+                _ => numbers.clear(),
+            }
+        }
+        Ok(numbers)
+    }
+
+    /// Repacks everything. With `expire`, operations older than that are forgotten first, along with
+    /// the turns and files that nothing else leads to. Others may go on writing meanwhile.
+    pub fn gc(&self, expire: Option<Duration>) -> Result<Collected> {
+        let expiring = expire.map_or(Ok(Vec::new()), |age| self.expiring(age))?;
+        let (expired_operations, last_expired) =
+            (expiring.len(), expiring.first().copied().unwrap_or(0));
+        if expired_operations > 0 {
+            // The last operation numbers the next, so there must be one that names no old object.
+            self.transact("gc --expire", |tx| {
+                tx.set_purpose(Purpose::Recording);
+                let name = RefName::new("gc", "expired");
+                let before: usize =
+                    tx.get(&name)?.map_or(Ok(0), |value| codec::decode(&value.data))?;
+                tx.set(
+                    name,
+                    Some(
+                        RefValue::default()
+                            .with_data(codec::encode(&(before + expired_operations))),
+                    ),
+                );
+                Ok(())
+            })?;
+        }
+        let collector = self.store.collector(expire.is_none())?;
+        collector
+            .rewrite_journal(|(number, bytes)| Ok((number > last_expired).then_some(bytes)))?;
+        let objects = self.collect(collector)?;
+        Ok(Collected { objects, expired_operations })
+    }
+
+    /// The size of the store's folder, if it has one.
+    pub fn disk_bytes(&self) -> Option<u64> {
+        let size =
+            |folder| WalkDir::new(folder).into_iter().flatten().flat_map(|entry| entry.metadata());
+        self.folder()
+            .map(|folder| size(folder).filter(|file| file.is_file()).map(|file| file.len()).sum())
+    }
+
+    /// Keeps what refs and operations lead to, and frees the rest.
+    pub(super) fn collect(&self, mut collector: Collector) -> Result<usize> {
+        let view = self.view()?;
+        let seen = view.operations().next().transpose()?.map_or(0, |operation| operation.number);
+        let mut values: Vec<_> = view.all_refs()?.into_iter().map(|(_, value)| value.ids).collect();
+        // A source goes first with its conversation, so that they share frames.
+        values.sort_by_key(|ids| ids.len() < 2);
+        values.into_iter().try_for_each(|ids| collector.keep(ids))?;
+        view.operations().try_for_each(|operation| collector.keep(operation?.objects()))?;
+        let objects = collector.finish(|collector| {
+            let mut later = view
+                .operations()
+                .take_while(|operation| !operation.as_ref().is_ok_and(|o| o.number <= seen));
+            later.try_for_each(|operation| collector.keep(operation?.objects()))
+        })?;
+        self.store.engine().compact()?;
+        Ok(objects)
+    }
+
+    fn cutoff(&self, age: Duration) -> Time {
+        Time(self.now().0.saturating_sub(i64::try_from(age.as_millis()).unwrap_or(i64::MAX)))
+    }
+}
+
+impl Operation {
+    /// The objects that taking this back, or redoing it, would need.
+    pub(super) fn objects(self) -> impl Iterator<Item = Id> {
+        let files =
+            self.files.into_iter().flat_map(|files| [files.before.cast(), files.after.cast()]);
+        let values = self.refs.into_iter().flat_map(|change| [change.old, change.new]).flatten();
+        values.flat_map(|value| value.ids).chain(files)
+    }
+}

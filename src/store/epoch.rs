@@ -1,0 +1,79 @@
+//! The epoch: one row that every write expects to be as it found it.
+//!
+//! It changes whenever objects are freed, so `gc` cannot free an object that a writer has found and is
+//! about to name: that write fails, and starts again.
+
+use std::time::Duration;
+
+use bincode::{Decode, Encode};
+
+use super::Store;
+use super::engine::{Applied, Batch, Key, Write};
+use crate::Result;
+use crate::object::{Time, codec};
+
+const PAUSE_POLL: Duration = Duration::from_millis(5);
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Epoch {
+    generation: u64,
+    /// While `gc` takes its last look at the refs, writers wait. If it dies, they go on at this time.
+    paused_until: Option<Time>,
+}
+
+impl Epoch {
+    pub fn key() -> Key {
+        b"e".to_vec()
+    }
+
+    pub fn from_stored(stored: Option<Vec<u8>>) -> Result<Self> {
+        stored.map_or(Ok(Self::default()), |bytes| codec::decode(&bytes))
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.paused_until.is_some()
+    }
+
+    /// A batch that applies only in this epoch.
+    pub fn batch(&self) -> Batch {
+        let stored = (*self != Self::default()).then(|| codec::encode(self));
+        Batch { expected: vec![(Self::key(), stored)], ..Batch::default() }
+    }
+
+    /// A batch that ends this epoch, and begins `next`.
+    pub(super) fn handover(&self, next: &Self) -> Batch {
+        Batch { writes: vec![(Self::key(), Write::Put(codec::encode(next)))], ..self.batch() }
+    }
+
+    pub(super) fn successor(&self) -> Self {
+        Self { generation: self.generation + 1, paused_until: None }
+    }
+
+    /// The same generation, paused for so long from now, or not at all.
+    pub(super) fn paused_for(&self, length: Option<Duration>) -> Self {
+        let paused_until = length.map(|length| Time(Time::now().0 + length.as_millis() as i64));
+        Self { paused_until, ..self.clone() }
+    }
+}
+
+impl Store {
+    pub fn epoch(&self) -> Result<Epoch> {
+        Epoch::from_stored(self.engine().get(&Epoch::key())?)
+    }
+
+    /// Waits a moment for a paused epoch to end, and ends it if its time is up.
+    pub fn wait_out(&self, epoch: &Epoch) -> Result<()> {
+        // On an engine that admits one process at a time, a pause that others can see has no owner.
+        if epoch.paused_until < Some(Time::now()) || self.engine().is_exclusive() {
+            self.change_epoch(epoch, &epoch.paused_for(None))?;
+        } else {
+            std::thread::sleep(PAUSE_POLL);
+        }
+        Ok(())
+    }
+
+    /// Returns false if the epoch was no longer `from`.
+    pub(super) fn change_epoch(&self, from: &Epoch, to: &Epoch) -> Result<bool> {
+        Ok(self.engine().apply(&from.handover(to))? != Applied::Stale)
+    }
+}
