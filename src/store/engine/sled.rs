@@ -42,7 +42,7 @@ impl Sled {
     }
 
     fn wait_for_turn(&self) -> Result<Session> {
-        let turn = File::open(&self.folder).context(self.folder.display())?;
+        let turn = File::create(self.folder.join("sled.lock")).context(self.folder.display())?;
         turn.lock()?;
         // sled's threads keep its own lock for a moment after a close, and it would not wait for that.
         let path = self.folder.join("sled");
