@@ -35,5 +35,4 @@ pub use self::reset::{Moved, ResetMode};
 pub use self::restore::Scope;
 pub use self::state::{State, StateUpdate};
 pub use self::stats::{ConversationStats, Stats};
-pub use self::status::Status;
 pub use self::status::{FileStatus, Status};

@@ -118,7 +118,7 @@ pub fn read(mut file: &File) -> Vec<u8> {
 impl<'a> Cache<'a> {
     /// A cache from another epoch is empty, since objects that it names may have been freed.
     pub fn parse(bytes: &'a [u8], epoch: &Epoch) -> Self {
-        let header = codec::encode(&(VERSION, &epoch.0));
+        let header = codec::encode(&(VERSION, epoch));
         let (mut records, mut rest) = (IdMap::default(), bytes.strip_prefix(&header[..]));
         while let Some(start @ [_, ..]) = rest {
             rest = codec::decode_borrowed::<Fields>(start).ok().map(|((folder, ..), length)| {
