@@ -4,6 +4,7 @@
 //! is left out. `CONVO_CORPUS` names a folder of real conversations; without it the messages are made up.
 //! `CONVO_BIN` names another convo binary to time.
 
+mod import;
 mod messages;
 mod race;
 mod transcript;
@@ -16,6 +17,7 @@ type Section = (&'static str, fn(&Bench));
 const SECTIONS: &[Section] = &[
     // One line a section.
     ("turns", turns::run),
+    ("import", import::run),
 ];
 
 fn main() {

@@ -4,6 +4,7 @@ mod engines;
 mod export;
 mod harness;
 mod looking;
+mod import;
 mod messages;
 mod moving;
 mod objects;

@@ -253,6 +253,8 @@ impl<'a> Input<'a> {
     /// began there, and calls [`Self::require_start`] on meeting something that points further back.
     pub fn begin_transcript(&mut self, header: Header) -> Result<()> {
         self.is_transcript = true;
+        // What was salvaged from damaged lines is judged again, now that the format is known.
+        self.splitter.put_back(self.ahead.drain(..).flat_map(|(tokens, _)| tokens));
         let is_array = self.peek(0)?.is_some_and(|value| value.opens_array);
         let file = self.file.filter(|_| !is_array);
         if let Some((bookmark, file)) = self.sink.begin(self.reader.name, header, file)?.zip(file) {

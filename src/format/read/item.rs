@@ -64,6 +64,8 @@ pub struct Item {
     /// Where the value that first told of it begins.
     pub at: Position,
     pub cut: Cut,
+    /// It is part of a reply whose first tools were run before it was written, so it goes before their results.
+    pub precedes_results: bool,
     /// A turn has the time and the author of its prompt or reply.
     pub time: Option<Time>,
     pub author: Option<String>,
@@ -81,7 +83,17 @@ impl Item {
             EntryKind::Message { .. } | EntryKind::Compaction { .. } => Cut::Starts,
         };
         let (metadata, state, links) = Default::default();
-        Self { record, at, cut, time: None, author: None, metadata, state, links }
+        Self {
+            record,
+            at,
+            cut,
+            precedes_results: false,
+            time: None,
+            author: None,
+            metadata,
+            state,
+            links,
+        }
     }
 
     #[must_use]
@@ -140,7 +152,7 @@ pub struct Header {
     pub forked_from: Option<Fork>,
     /// Keys to raw JSON, for the last turn: a score, say.
     pub metadata: BTreeMap<String, String>,
-    /// A subagent's conversation never becomes the current branch.
+    /// Found in a folder, a subagent's conversation does not become the current branch.
     pub is_subagent: bool,
 }
 

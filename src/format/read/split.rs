@@ -111,6 +111,11 @@ impl<'a> Splitter<'a> {
         Ok(self.ready.pop_front())
     }
 
+    /// Gives these tokens again, before any other.
+    pub fn put_back(&mut self, tokens: impl DoubleEndedIterator<Item = Token>) {
+        tokens.rev().for_each(|token| self.ready.push_front(token));
+    }
+
     fn is_in_array(&self) -> bool {
         matches!(self.state, State::ArrayOpened | State::AfterElement | State::AfterComma)
     }

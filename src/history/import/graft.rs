@@ -38,14 +38,17 @@ pub struct Graft {
     /// The tips of the conversation that this one was forked from, until it parts from them.
     origin: Vec<CommitId>,
     marks: Vec<(u64, CommitId)>,
+    /// Nothing shows that the file has grown since the cursor read it.
+    may_be_older: bool,
     /// The user has moved the cursor's branch.
     has_moved: bool,
     /// The messages of the cursor's tip that no new turn has taken over.
     unclaimed: Option<Vec<Record>>,
-    has_met_tip: bool,
-    /// The commits that were written, and those of them that replace one.
+    /// The commits from before that have come again.
+    met: IdSet<CommitId>,
+    /// The commits that were written, and how many of them replace one.
     pub written: IdSet<CommitId>,
-    pub replaced: Vec<CommitId>,
+    pub replaced: usize,
 }
 
 /// Commits that are there already and have not been met yet, by their parent.
@@ -71,7 +74,7 @@ enum Likeness {
 impl Graft {
     /// For a conversation that may have been imported under `key` before.
     pub fn new(key: String, origin: Vec<CommitId>) -> Self {
-        Self { key, origin, ..Self::default() }
+        Self { key, origin, may_be_older: true, ..Self::default() }
     }
 
     /// For turns that follow a branch, or grow its `tip`.
@@ -146,15 +149,24 @@ impl Graft {
 
     /// Whether the file is only an older copy of one that was imported.
     pub fn is_outdated(&self) -> bool {
-        self.cursor.is_some() && self.written.is_empty() && !self.has_met_tip
+        self.written.is_empty()
+            && self.cursor.as_ref().is_some_and(|cursor| !self.has_met(cursor.tip))
     }
 
-    /// Whether the cursor's tip lives on in new commits, and so is no path of its own. It may have
-    /// grown, or have stood at the end of a transcript before the records that come ahead of it.
-    pub fn has_replaced(&self, commit: CommitId) -> bool {
+    /// How many turns were written that were not there before.
+    pub fn added(&self) -> u64 {
+        self.written.len().saturating_sub(self.replaced) as u64
+    }
+
+    pub fn has_met(&self, commit: CommitId) -> bool {
+        self.met.contains(&commit)
+    }
+
+    /// Whether the cursor's tip stood at the end of a transcript before records that belong ahead of it,
+    /// and its messages are now in other commits.
+    pub fn is_superseded(&self, commit: CommitId) -> bool {
         let is_tip = self.cursor.as_ref().is_some_and(|cursor| cursor.tip == commit);
-        let is_taken_over = !self.has_met_tip && self.unclaimed.as_ref().is_some_and(Vec::is_empty);
-        self.replaced.contains(&commit) || (is_tip && is_taken_over)
+        is_tip && self.unclaimed.as_ref().is_some_and(Vec::is_empty)
     }
 
     pub fn commit(
@@ -170,18 +182,27 @@ impl Graft {
         }
         if self.is_adopted(draft.last) {
             let commit = self.adopted(target.tx.store(), draft.last)?;
-            self.meet(&commit);
+            self.met.insert(commit);
             return target.tx.store().commit(commit);
         }
         let is_own = self.origin.is_empty();
         let (likeness, old) = match self.known.closest(target.tx.store(), parent_id, &draft)? {
             Some((Likeness::SaysLess, old)) if is_last && is_own => return Ok(old),
+            // An older copy lacks the last notes.
+            Some((Likeness::SaysTheSame, old))
+                if is_last
+                    && is_own
+                    && self.may_be_older
+                    && draft.records.len() < target.tx.store().records(&old)?.len() =>
+            {
+                return Ok(old);
+            }
             Some((likeness, old)) if likeness <= Likeness::SaysTheSame => (likeness, old),
             Some((Likeness::SaysMore, old)) if is_own => (Likeness::SaysMore, old),
             _ => return self.write(target, parent, draft, is_last),
         };
         self.known.0.entry(parent_id).or_default().retain(|candidate| candidate.id != old.id);
-        self.meet(&old.id);
+        self.met.insert(old.id);
 
         // New notes alone are no reason to open a side branch.
         let is_settled = self.has_moved && likeness <= Likeness::SaysTheSame;
@@ -192,7 +213,7 @@ impl Graft {
             if likeness != Likeness::Identical || facts != old.facts {
                 facts.rewrite = grown(&old).rewrite;
                 let commit = target.tx.append(parent, &draft.records, facts)?;
-                self.replaced.push(old.id);
+                self.replaced += 1;
                 self.written.insert(commit.id);
                 return Ok(commit);
             }
@@ -204,10 +225,6 @@ impl Graft {
             target.tx.objects().put_commit(commit, old.summary.clone())?;
         }
         Ok(old)
-    }
-
-    fn meet(&mut self, commit: &CommitId) {
-        self.has_met_tip |= self.cursor.as_ref().is_some_and(|cursor| cursor.tip == *commit);
     }
 
     fn write(
@@ -301,11 +318,9 @@ impl Known {
         let (new, mut found) = (said(&draft.records), Vec::new());
         for candidate in candidates {
             let commit = store.commit(candidate.id)?;
-            let records = store.records(&commit)?;
-            let (old, is_leaf) = (said(&records), self.is_leaf(commit.id));
+            let (old, is_leaf) = (said(&store.records(&commit)?), self.is_leaf(commit.id));
             let likeness = if old == new && commit.facts.state == draft.facts.state {
-                let lacks_notes = is_leaf && draft.records.len() < records.len();
-                if lacks_notes { Likeness::SaysLess } else { Likeness::SaysTheSame }
+                Likeness::SaysTheSame
             } else if is_leaf && is_start_of(&old, &new) {
                 Likeness::SaysMore
             } else if is_start_of(&new, &old) {

@@ -61,6 +61,7 @@ struct Reading {
     path: PathBuf,
     shown: String,
     key: String,
+    is_found: bool,
     from_start: bool,
     /// The conversations that have begun and not ended, the outermost first.
     open: Vec<(Conversation, Turns)>,
@@ -127,6 +128,7 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
                     path: canonical.clone(),
                     shown: listed.shown.clone(),
                     key: key.clone(),
+                    is_found: listed.is_found && matches!(self.mode, Mode::Thorough),
                     from_start,
                     ..Reading::default()
                 };
@@ -202,7 +204,9 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
             let from = Provenance {
                 format: header.format.unwrap_or(format),
                 file: reading.shown.clone(),
-                related: !self.reading.is_empty() || number == WITHIN_ANOTHER,
+                related: !self.reading.is_empty()
+                    || number == WITHIN_ANOTHER
+                    || (header.is_subagent && reading.is_found),
                 name: names::wanted(&header, stem, number, reading.count),
                 bookmark: last_start
                     .map(|at| Bookmark::new(file, original, at))

@@ -151,12 +151,12 @@ impl History {
         let mut target = Target { tx, annotate, taken: &mut Default::default() };
         rest.into_iter().try_for_each(|item| turns.push(&mut target, item))?;
         let finished = turns.finish(&mut target, self.header.metadata.clone())?;
-        if finished.graft.replaced.is_empty() {
+        if finished.graft.replaced == 0 {
             imported.abandoned = usize::from(tx.move_line(line, Some(&finished.tip))?.is_some());
         } else {
             tx.set_tip(line, Some(finished.tip.id))?;
         }
-        imported.added = (finished.graft.written.len() - finished.graft.replaced.len()) as u64;
+        imported.added = finished.graft.added();
         Ok(Imported { id: finished.tip.id, turn: finished.tip.number(), ..imported })
     }
 }

@@ -18,7 +18,8 @@ pub struct Pending {
     forks: Vec<CommitId>,
     /// The forks that were not known to be forks before.
     new_forks: Vec<CommitId>,
-    replaced: Vec<CommitId>,
+    /// Earlier tips that have been replaced or continued.
+    outgrown: Vec<CommitId>,
     added: u64,
     is_outdated: bool,
 }
@@ -36,21 +37,23 @@ pub struct Provenance {
 
 impl Pending {
     pub fn new(Finished { graft, tip, forks, .. }: Finished) -> Self {
-        let earlier = graft.cursor.iter().flat_map(Cursor::tips);
-        let (replaced, kept): (Vec<_>, Vec<_>) = earlier.partition(|&old| graft.has_replaced(old));
-        let new_forks: Vec<_> =
-            forks.iter().copied().filter(|id| graft.written.contains(id)).collect();
-        let mut seen = IdSet::from_iter([tip.id]);
+        // An earlier tip that came again is a fork only if it still ends a path.
+        let (mut outgrown, mut unmet): (Vec<_>, Vec<_>) =
+            (graft.cursor.iter().flat_map(Cursor::tips))
+                .partition(|&old| graft.has_met(old) || graft.is_superseded(old));
+        let ends: IdSet<_> = forks.iter().copied().collect();
+        outgrown.retain(|old| !ends.contains(old) && *old != tip.id);
+        unmet.retain(|old| !ends.contains(old) && *old != tip.id);
         Self {
-            forks: kept.into_iter().chain(forks).filter(|&fork| seen.insert(fork)).collect(),
-            added: (graft.written.len() - graft.replaced.len()) as u64,
+            new_forks: forks.iter().copied().filter(|id| graft.written.contains(id)).collect(),
+            forks: [unmet, forks].concat(),
+            added: graft.added(),
             is_outdated: graft.is_outdated(),
             turn: tip.number(),
             tip: tip.id,
             key: graft.key,
             cursor: graft.cursor,
-            new_forks,
-            replaced,
+            outgrown,
         }
     }
 
@@ -79,7 +82,6 @@ impl Pending {
         };
         let mut line = Line::Branch(cursor.branch.clone());
         let (is_there, branch_tip) = (tx.has_branch(&cursor.branch)?, tx.tip_id(&line)?);
-        let mut forks = self.forks;
         if is_new {
             tx.set_tip(&line, Some(self.tip))?;
             imported.change = Change::New;
@@ -90,13 +92,10 @@ impl Pending {
                 imported.diverted_from = Some(cursor.branch.clone());
                 cursor.divert(tx, side);
             }
-            let (old, new) = (tx.store().commit(cursor.tip)?, tx.store().commit(self.tip)?);
-            tx.set_tip(&line, Some(new.id))?;
-            tx.set(RefName::abandoned(new.id), None);
-            if tx.store().is_ancestor(&old, Some(&new))? {
-                forks.retain(|&fork| fork != old.id);
-            } else if !self.replaced.contains(&old.id) {
-                tx.abandon(old.id, &line);
+            tx.set_tip(&line, Some(self.tip))?;
+            tx.set(RefName::abandoned(self.tip), None);
+            if self.forks.contains(&cursor.tip) {
+                tx.abandon(cursor.tip, &line);
                 imported.abandoned += 1;
             }
             imported.change = Change::Updated;
@@ -105,7 +104,7 @@ impl Pending {
         } else if !is_there {
             imported.change = Change::Deleted;
         }
-        for &tip in &self.replaced {
+        for &tip in &self.outgrown {
             tx.set(RefName::abandoned(tip), None);
         }
         for &fork in &self.new_forks {
@@ -115,7 +114,7 @@ impl Pending {
         // A shorter text with nothing new is the same file saved another way, or an older copy of it.
         let is_shorter = cursor.original.is_some_and(|kept| from.original.length < kept.length);
         if !self.is_outdated && (imported.change == Change::Updated || !is_shorter) {
-            (cursor.tip, cursor.forks) = (self.tip, forks);
+            (cursor.tip, cursor.forks) = (self.tip, self.forks);
             (cursor.original, cursor.bookmark) = (Some(from.original), from.bookmark);
             cursor.save(tx, &self.key);
         }

@@ -215,7 +215,9 @@ impl Draft {
             change_state(objects, &mut self.facts, &item.state)?;
         }
         (self.first, self.last) = (self.first.min(item.at), self.last.max(item.at));
-        self.records.push(item.record);
+        let is_result = |record: &Record| record.kind.role() == Some(Role::Tool);
+        let results = item.precedes_results.then(|| self.records.iter().position(is_result));
+        self.records.insert(results.flatten().unwrap_or(self.records.len()), item.record);
         Ok(())
     }
 }

@@ -96,7 +96,8 @@ impl Context {
             self.last = if calls { Last::Call } else { Last::Reply };
         }
         self.reply = Some(id);
-        let item = value.message(FORMAT.name, Role::Assistant, value.json());
+        let mut item = value.message(FORMAT.name, Role::Assistant, value.json());
+        item.precedes_results = true;
         (item.with_cut(if is_same { Cut::Joins } else { Cut::Starts }), kind)
     }
 

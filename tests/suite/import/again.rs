@@ -1,0 +1,118 @@
+//! Importing what has been imported before.
+
+use super::*;
+
+fn rewrite(project: &Project, texts: &[&str]) -> Value {
+    project.write("chat.json", chat(texts).to_string());
+    project.json("import chat.json")
+}
+
+fn start(texts: &[&str]) -> Project {
+    imported("chat.json", chat(texts).to_string())
+}
+
+#[test]
+fn the_same_file_or_an_older_copy_changes_nothing() {
+    let project = start(&["a", "b", "c"]);
+    let before = operations(&project);
+    assert_eq!(rewrite(&project, &["a", "b", "c"])["change"], "unchanged");
+    assert_eq!(rewrite(&project, &["a", "b"])["change"], "unchanged");
+    assert_eq!(operations(&project), before);
+    assert_eq!(project.previews(""), ["a", "b", "c"]);
+}
+
+#[test]
+fn a_grown_file_adds_only_its_new_turns() {
+    let project = start(&["a", "b"]);
+    let second = project.id("2");
+    assert_eq!(rewrite(&project, &["a", "b", "c", "d"])["added"], 2);
+    assert_eq!(project.id("2"), second);
+    assert_eq!(project.id("HEAD"), start(&["a", "b", "c", "d"]).id("HEAD"));
+    assert!(abandoned(&project).is_empty());
+}
+
+#[test]
+fn a_grown_tip_keeps_its_number_and_change_id() {
+    let call = json!({"role": "assistant", "tool_calls": [{"id": "t", "function": {"name": "look", "arguments": "{}"}}]});
+    let result = json!({"role": "tool", "tool_call_id": "t", "content": "sun"});
+    let project = imported("run.jsonl", lines(&[said("user", "a"), call.clone()]));
+    let paused = project.json("show");
+    project.write("run.jsonl", lines(&[said("user", "a"), call, result]));
+    project.ok("import run.jsonl");
+    let grown = project.json("show");
+    assert_ne!(grown["id"], paused["id"]);
+    assert_eq!((&grown["change"], &grown["turn"]), (&paused["change"], &json!(2)));
+    assert_eq!(project.json("status")["pending_calls"], json!([]));
+    assert!(abandoned(&project).is_empty());
+}
+
+#[test]
+fn a_changed_message_forks_and_another_conversation_gets_its_own_branch() {
+    let project = start(&["a", "b", "c"]);
+    rewrite(&project, &["a", "other", "c"]);
+    assert_eq!(
+        (project.previews("chat"), abandoned(&project)),
+        (vec!["a".into(), "other".into(), "c".into()], vec!["c".into()])
+    );
+    assert_eq!(rewrite(&project, &["x", "y"])["branch"], "chat-2");
+    assert_eq!(rewrite(&project, &["a", "other", "c", "d"])["branch"], "chat");
+}
+
+#[test]
+fn a_reset_is_never_reversed() {
+    let project = start(&["a", "b", "c"]);
+    project.ok("reset 1");
+    rewrite(&project, &["a", "b", "c"]);
+    assert_eq!(
+        (branches(&project), project.json("status")["side_branch"].clone()),
+        (vec!["chat".into()], Value::Null)
+    );
+
+    assert_eq!(rewrite(&project, &["a", "b", "c", "d"])["diverted_from"], "chat");
+    rewrite(&project, &["a", "b", "c", "d", "e"]);
+    assert_eq!(project.previews("chat"), ["a"]);
+    assert_eq!(project.previews("chat-continued"), ["a", "b", "c", "d", "e"]);
+    assert!(project.ok("status").contains("chat-continued"));
+    project.ok("branch -d chat-continued");
+    assert!(!project.ok("status").contains("chat-continued"));
+}
+
+#[test]
+fn a_turn_of_the_users_own_is_not_overwritten() {
+    let project = start(&["a", "b"]);
+    project.ok("commit --user mine");
+    rewrite(&project, &["a", "b", "c"]);
+    assert_eq!(project.previews("chat"), ["a", "b", "mine"]);
+}
+
+#[test]
+fn a_source_follows_a_rename_and_does_not_revive_a_deleted_branch() {
+    let project = start(&["a"]);
+    project.ok("branch -m better");
+    rewrite(&project, &["a", "b"]);
+    assert_eq!(branches(&project), ["better"]);
+    assert_eq!(project.previews("better"), ["a", "b"]);
+    project.ok("checkout -b other 0");
+    project.ok("branch -d better");
+    assert_eq!(rewrite(&project, &["a", "b"])["change"], "deleted");
+    assert_eq!(branches(&project), ["other"]);
+}
+
+#[test]
+fn undo_takes_an_import_back_whole() {
+    let project = start(&["a", "b"]);
+    project.ok("undo");
+    assert!(!branches(&project).contains(&"chat".to_owned()));
+    assert_eq!(project.json("import chat.json")["change"], "new");
+}
+
+#[test]
+fn the_original_needs_force_once_turns_are_taken_out() {
+    let project = start(&["a", "secret"]);
+    project.ok("commit --user more");
+    assert_eq!(exported(&project, "--original"), chat(&["a", "secret"]));
+    project.ok("reset 1");
+    assert!(project.fails(1, "export chat --original").contains("--force"));
+    assert_eq!(exported(&project, "chat --original --force"), chat(&["a", "secret"]));
+    assert!(Project::with_turns(1).fails(1, "export --original").contains("not imported"));
+}
