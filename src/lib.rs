@@ -38,5 +38,7 @@ pub mod repo;
 
 pub mod history;
 
+pub mod server;
+
 pub use error::{Context, Error, ErrorKind, Result};
 pub use repo::{Repo, Settings, View};
