@@ -7,6 +7,7 @@
 mod import;
 mod messages;
 mod race;
+mod rewrite;
 mod transcript;
 mod turns;
 
@@ -18,6 +19,7 @@ const SECTIONS: &[Section] = &[
     // One line a section.
     ("turns", turns::run),
     ("import", import::run),
+    ("rewrite", rewrite::run),
 ];
 
 fn main() {

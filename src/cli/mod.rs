@@ -3,10 +3,12 @@
 mod commands;
 mod complete;
 mod confirm;
+mod editor;
 mod files;
 mod input;
 mod output;
 mod render;
+mod rewriting;
 mod shell;
 
 use std::process::ExitCode;

@@ -19,6 +19,7 @@ mod queue;
 mod reset;
 mod restore;
 mod revert;
+pub mod rewrite;
 mod shared_state;
 pub mod state;
 mod stats;

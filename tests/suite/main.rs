@@ -10,6 +10,8 @@ mod moving;
 mod objects;
 mod providers;
 mod record;
+mod rewrite;
+mod rewrite_property;
 mod scripts;
 mod state;
 mod store;

@@ -4,10 +4,15 @@ mod add;
 mod branch;
 mod cat;
 mod checkout;
+mod cherry_pick;
 mod commit;
 mod completions;
 mod config;
+mod describe;
 mod diff;
+mod drop;
+mod edit;
+mod evolog;
 mod export;
 mod gc;
 mod grep;
@@ -15,16 +20,19 @@ mod import;
 mod init;
 mod log;
 mod man;
+mod merge;
 mod op;
 mod original;
 mod prune;
 mod queue;
+mod rebase;
 mod redo;
 mod reset;
 mod restore;
 mod rev_parse;
 mod revert;
 mod show;
+mod squash;
 mod state;
 mod stats;
 mod status;
@@ -92,6 +100,22 @@ pub enum Command {
     Op(op::Args),
 
     // Rewrite
+    /// Move turns to another base, or rearrange them
+    Rebase(rebase::Args),
+    /// Append copies of turns
+    CherryPick(cherry_pick::Args),
+    /// Append another branch's turns, or a summary of them
+    Merge(merge::Args),
+    /// Change the text of a prompt or a reply
+    Edit(edit::Args),
+    /// Take turns out of the conversation
+    Drop(drop::Args),
+    /// Make one turn of several, or replace them with a summary
+    Squash(squash::Args),
+    /// Change a turn's description, which no model sees
+    Describe(describe::Args),
+    /// List the earlier versions of a turn
+    Evolog(evolog::Args),
 
     // Agents and apps
 
@@ -142,6 +166,15 @@ impl Command {
             Self::Stats(args) => stats::run(args, shell),
             Self::Prune(args) => prune::run(args, shell),
             Self::Gc(args) => gc::run(args, shell),
+            Self::Rebase(args) => rebase::run(args, shell),
+            Self::CherryPick(args) => cherry_pick::run(args, shell),
+            Self::Merge(args) => merge::run(args, shell),
+            Self::Edit(args) => edit::run(args, shell),
+            Self::Drop(args) => drop::run(args, shell),
+            Self::Squash(args) => squash::run(args, shell),
+            Self::Describe(args) => describe::run(args, shell),
+            Self::Evolog(args) => evolog::run(args, shell),
+
             Self::Config(args) => config::run(args, shell),
             Self::Completions(args) => completions::run(args, shell),
             Self::Man(args) => man::run(args, shell),

@@ -1,0 +1,163 @@
+//! What the commands that rewrite have in common: their options, and how they report.
+
+use convo::history::rewrite::{Action, Outcome, RewriteOptions, Rewriting, Rewritten};
+use convo::object::CommitId;
+use convo::repo::FileOptions;
+use convo::store::StoredCommit;
+use convo::{Repo, Result, View};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::files::FileArgs;
+use super::render::commit::{CommitJson, gist};
+use super::render::{count, files, style};
+use super::shell::Shell;
+
+#[derive(clap::Args, Clone, Copy)]
+#[command(about = None, long_about = None)]
+pub struct DryRun {
+    /// Print the plan, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+impl DryRun {
+    pub fn options(self) -> RewriteOptions {
+        RewriteOptions { dry_run: self.dry_run, ..RewriteOptions::default() }
+    }
+}
+
+/// For the commands that move turns.
+#[derive(clap::Args)]
+#[command(about = None, long_about = None, mut_arg("markers", |arg| arg.requires("files")))]
+pub struct MoveArgs {
+    /// Merge the moved turns' file changes into the workspace
+    #[arg(long)]
+    files: bool,
+
+    #[command(flatten)]
+    writing: FileArgs,
+}
+
+impl MoveArgs {
+    pub fn options(&self) -> RewriteOptions {
+        let FileOptions { dry_run, on_conflict } = self.writing.options();
+        RewriteOptions { dry_run, files: self.files, on_conflict }
+    }
+}
+
+/// A name for a turn that will mean the same turn after an editor or another program has run.
+pub fn pinned(turn: Option<&StoredCommit>) -> String {
+    turn.map_or("0".to_owned(), |commit| commit.id.to_string())
+}
+
+/// The repository, held to the branch that is current now, wherever HEAD goes meanwhile.
+pub fn held(view: &View) -> Repo {
+    view.line().branch().map_or_else(|| view.repo().clone(), |branch| view.repo().on(branch))
+}
+
+#[derive(Serialize)]
+struct RewrittenJson<'a> {
+    branch: Option<&'a str>,
+    #[serde(flatten)]
+    at: Value,
+    previous: Option<CommitId>,
+    abandoned: Option<CommitId>,
+    #[serde(flatten)]
+    files: Value,
+    tokens_saved: Option<i64>,
+    steps: Vec<Value>,
+    notices: Vec<String>,
+}
+
+impl Shell {
+    /// Says which turns each range among these revisions covers.
+    pub fn cover(&self, repo: &Repo, revisions: &[String]) -> Result<()> {
+        let view = repo.view()?;
+        for revision in revisions {
+            view.resolve_span(revision)?.filter(|range| !range.is_empty()).inspect(|range| {
+                self.covered(range);
+            });
+        }
+        Ok(())
+    }
+
+    /// Rewrites the current branch, and prints the result.
+    pub fn rewrite(
+        &mut self,
+        repo: &Repo,
+        rewriting: &Rewriting,
+        options: RewriteOptions,
+    ) -> Result<()> {
+        let done = repo.rewrite(rewriting, options)?;
+        let tip = done.tip.as_ref();
+        done.notices.iter().for_each(|notice| self.note(notice));
+        if pinned(tip) == pinned(done.old_tip.as_ref()) && done.files.writes.is_empty() {
+            self.note("There is nothing to change.");
+        }
+        if self.wants_json() {
+            self.rewritten_json(repo, &done, options)?;
+            return self.report_files(&done.files, options.dry_run);
+        }
+        if options.dry_run {
+            self.plan(&done.outcomes)?;
+        }
+        if let Some(saved @ 1..) = done.tokens_saved {
+            let verb = if options.dry_run { "Would save" } else { "Saved" };
+            writeln!(self.out, "{verb} about {}.", count(saved, "token"))?;
+        }
+        let left = done.abandoned.as_ref();
+        self.position_and_files(repo, &done.line, tip, left, &done.files, options.dry_run)
+    }
+
+    /// `squash  6 → 5  a1b2c3d4 user: Book me a flight`
+    fn plan(&mut self, outcomes: &[Outcome]) -> Result<()> {
+        let palette = self.out.palette;
+        outcomes.iter().try_for_each(|Outcome { action, source, result }| {
+            let (verb, colour) = match action {
+                Action::Drop => ("drop", style::REMOVED),
+                Action::Squash => ("squash", style::CHANGE),
+                Action::Copy => ("copy", style::ADDED),
+                Action::Pick | Action::Lead => ("pick", style::QUIET),
+            };
+            let target = result.map(|(turn, _)| format!("→ {turn}")).unwrap_or_default();
+            writeln!(
+                self.out,
+                "{} {:>3} {target:<6} {} {}",
+                palette.paint(colour, format_args!("{verb:<6}")),
+                source.number(),
+                palette.paint(style::ID, source.id.short()),
+                gist(palette, source)
+            )
+        })
+    }
+
+    fn rewritten_json(
+        &mut self,
+        repo: &Repo,
+        done: &Rewritten,
+        options: RewriteOptions,
+    ) -> Result<()> {
+        let at = match &done.tip {
+            Some(tip) => {
+                let names = repo.view()?.names().at(tip.id)?;
+                serde_json::to_value(CommitJson::new(tip, &names))?
+            }
+            None => json!({"id": null, "turn": 0}),
+        };
+        let step = |Outcome { action, source, result }: &Outcome| {
+            let (new_turn, new_id) = result.unzip();
+            json!({"action": action, "turn": source.number(), "id": source.id, "new_turn": new_turn, "new_id": new_id})
+        };
+        self.out.json(&RewrittenJson {
+            branch: done.line.branch(),
+            at,
+            previous: done.old_tip.as_ref().map(|commit| commit.id),
+            abandoned: done.abandoned.as_ref().map(|commit| commit.id),
+            files: files::plan_json(&done.files, options.dry_run),
+            tokens_saved: done.tokens_saved,
+            steps: done.outcomes.iter().map(step).collect(),
+            notices: done.notices.iter().map(ToString::to_string).collect(),
+        })
+    }
+}
