@@ -2,7 +2,7 @@
 
 use bincode::{Decode, Encode};
 
-use super::{BlobId, Kind, Object, Reference, SourceId, Strength};
+use super::{BlobId, Kind, ListId, Object, Reference, SourceId, Strength};
 
 /// The text of `previous`, then that of `pieces`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
@@ -19,6 +19,8 @@ pub enum Piece {
     Record(BlobId),
     /// The bytes between two records.
     Between(Vec<u8>),
+    /// The items of an array that the file repeats as it grows.
+    List { list: ListId, separator: Vec<u8> },
 }
 
 /// UTF-16 is always written with a byte order mark.
@@ -36,6 +38,7 @@ impl Object for Source {
     fn references(&self) -> Vec<Reference> {
         let records = self.pieces.iter().filter_map(|piece| match piece {
             Piece::Record(id) => Some(Strength::Strong.to(*id)),
+            Piece::List { list, .. } => Some(Strength::Strong.to(*list)),
             Piece::Between(_) => None,
         });
         self.previous.map(|id| Strength::Strong.to(id)).into_iter().chain(records).collect()

@@ -149,6 +149,9 @@ impl Run {
         }
 
         let state = entry.get("state").object();
+        for (key, json) in &state.0 {
+            input.repeats(key, *json)?;
+        }
         let history = history(&state);
         let gained = gained(&mut self.history, &history).into_iter();
         let messages = gained.filter_map(|json| {

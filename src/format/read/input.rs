@@ -8,16 +8,18 @@ use std::ops::Range;
 use std::path::Path;
 
 use bytes::Bytes;
+use foldhash::HashMap;
 
 use super::container::Tracked;
 use super::original::Keeper;
+use super::repeated::Repeated;
 use super::split::{Kind, Splitter, Token};
 use super::{
     Bookmark, Header, Item, Original, Place, Position, READERS, Reader, Text, Tie, Value,
     known_formats,
 };
 use crate::format::json::{Json, Object};
-use crate::object::{BlobId, Encoding, Link, Record, Source, SourceId};
+use crate::object::{BlobId, Encoding, Link, List, ListId, Piece, Record, Source, SourceId};
 use crate::{Error, Result};
 
 /// Detection looks at this many values, or as many as start in this many bytes.
@@ -30,6 +32,7 @@ const MOST_DAMAGE_AHEAD: usize = 256;
 /// Where conversations go. Each method serves the method of [`Input`] with the same name.
 pub trait Sink {
     fn put_blob(&mut self, bytes: Bytes) -> Result<BlobId>;
+    fn put_list(&mut self, list: &List) -> Result<ListId>;
     fn put_source(&mut self, source: &Source) -> Result<SourceId>;
     /// If `transcript` is the file and it has only grown since it was last read: where to go on.
     fn begin(
@@ -72,7 +75,8 @@ pub struct Input<'a> {
     ahead: VecDeque<(Vec<Token>, Option<Value>)>,
     /// The value last taken, as the file has it and as the reader does, and the records cut from it.
     current: Option<(Bytes, Value)>,
-    records: Vec<(Range<usize>, BlobId)>,
+    records: Vec<(Range<usize>, Piece)>,
+    repeated: HashMap<String, Repeated>,
     keeper: Keeper,
     is_transcript: bool,
     /// Where reading went on, and how long the transcript was when last read.
@@ -100,6 +104,7 @@ impl<'a> Input<'a> {
             ahead: VecDeque::new(),
             current: None,
             records: Vec::new(),
+            repeated: HashMap::default(),
             keeper: Keeper::new(text.encoding, None),
             is_transcript: false,
             resumed: Position::START,
@@ -211,7 +216,10 @@ impl<'a> Input<'a> {
         if let Some((raw, value)) = self.current.take() {
             // A journal's reader pushes its records later, and will then find them stored.
             if self.is_transcript && self.records.is_empty() && value.at.offset >= self.known {
-                self.records.push((0..value.bytes.len(), self.sink.put_blob(value.bytes.clone())?));
+                self.records.push((
+                    0..value.bytes.len(),
+                    Piece::Record(self.sink.put_blob(value.bytes.clone())?),
+                ));
             }
             self.keeper.keep(self.sink, value.at, &raw, &value.bytes, &mut self.records)?;
             self.records.clear();
@@ -288,10 +296,24 @@ impl<'a> Input<'a> {
         let bytes = &item.record.bytes;
         let start = |(_, value): &(Bytes, Value)| value.bytes.element_offset(bytes.first()?);
         if let Some(start) = self.current.as_ref().and_then(start) {
-            self.records.push((start..start + bytes.len(), self.sink.put_blob(bytes.clone())?));
+            self.records.push((
+                start..start + bytes.len(),
+                Piece::Record(self.sink.put_blob(bytes.clone())?),
+            ));
         }
         self.sink.push(item)?;
         Ok(self.here())
+    }
+
+    /// Tells of an array in the current value that is likely to repeat the last one of this name.
+    pub fn repeats(&mut self, name: &str, array: Json) -> Result<()> {
+        if let Some((_, value)) =
+            self.current.as_ref().filter(|(_, value)| value.at.offset >= self.known)
+        {
+            let repeated = self.repeated.entry(name.to_owned()).or_default();
+            self.records.extend(repeated.piece(self.sink, &value.bytes, array)?);
+        }
+        Ok(())
     }
 
     /// The end of the current path.

@@ -49,6 +49,7 @@ mod container;
 mod input;
 mod item;
 mod original;
+mod repeated;
 mod responses;
 mod split;
 mod tree;

@@ -101,7 +101,7 @@ impl Keeper {
         at: Position,
         raw: &Bytes,
         text: &Bytes,
-        records: &mut [(Range<usize>, BlobId)],
+        records: &mut [(Range<usize>, Piece)],
     ) -> Result<()> {
         let known = (self.length - at.offset).min(raw.len() as u64) as usize;
         self.checksum.update(&raw[known..]);
@@ -111,10 +111,10 @@ impl Keeper {
         }
         records.sort_by_key(|(range, _)| (range.start, usize::MAX - range.end));
         let mut done = 0;
-        for (range, id) in records {
+        for (range, piece) in records {
             if range.start >= done {
                 self.between(sink, text.slice(done..range.start))?;
-                self.record(sink, *id)?;
+                self.record(sink, piece.clone())?;
                 done = range.end;
             }
         }
@@ -124,7 +124,7 @@ impl Keeper {
     fn between(&mut self, sink: &mut dyn Sink, bytes: Bytes) -> Result<()> {
         if bytes.len() > LONGEST_BETWEEN {
             let id = sink.put_blob(bytes)?;
-            return self.record(sink, id);
+            return self.record(sink, Piece::Record(id));
         }
         match self.source.pieces.last_mut() {
             _ if bytes.is_empty() => return Ok(()),
@@ -134,8 +134,8 @@ impl Keeper {
         self.grow(sink, bytes.len())
     }
 
-    fn record(&mut self, sink: &mut dyn Sink, id: BlobId) -> Result<()> {
-        self.source.pieces.push(Piece::Record(id));
+    fn record(&mut self, sink: &mut dyn Sink, piece: Piece) -> Result<()> {
+        self.source.pieces.push(piece);
         self.grow(sink, size_of::<BlobId>())
     }
 

@@ -20,7 +20,7 @@ use crate::format::read::{
     Bookmark, Fork, Header, Input, Item, Original, Outcome, Place, Position, Reader, Sink, Text,
     Tie, each_text,
 };
-use crate::object::{BlobId, CommitId, Link, Piece, Record, Source, SourceId};
+use crate::object::{BlobId, CommitId, Link, List, ListId, Piece, Record, Source, SourceId};
 use crate::repo::{RefName, RefValue, Transaction};
 use crate::store::{LARGEST_BLOB, StoredCommit};
 use crate::{Context, Error, ErrorKind, Result};
@@ -326,6 +326,10 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
 impl Sink for Importer<'_, '_, '_> {
     fn put_blob(&mut self, bytes: Bytes) -> Result<BlobId> {
         self.with_target(|target, _| target.tx.objects().put_blob(bytes))
+    }
+
+    fn put_list(&mut self, list: &List) -> Result<ListId> {
+        self.with_target(|target, _| target.tx.objects().put(list))
     }
 
     fn put_source(&mut self, source: &Source) -> Result<SourceId> {

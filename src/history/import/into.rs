@@ -15,7 +15,9 @@ use crate::format::json::minify;
 use crate::format::read::{
     Bookmark, Cut, Header, Input, Item, Outcome, Place, Position, Reader, Sink, Tie, each_text,
 };
-use crate::object::{BlobId, CommitId, EntryKind, Link, Object, Record, Role, Source, SourceId};
+use crate::object::{
+    BlobId, CommitId, EntryKind, Link, List, ListId, Object, Record, Role, Source, SourceId,
+};
 use crate::repo::{Line, Transaction};
 use crate::store::{Store, StoredCommit};
 use crate::{Context, Error, Repo, Result};
@@ -220,6 +222,10 @@ impl Shared {
 impl Sink for History {
     fn put_blob(&mut self, bytes: Bytes) -> Result<BlobId> {
         Ok(BlobId::of(&bytes))
+    }
+
+    fn put_list(&mut self, list: &List) -> Result<ListId> {
+        Ok(list.id())
     }
 
     fn put_source(&mut self, source: &Source) -> Result<SourceId> {
