@@ -152,9 +152,13 @@ impl Writer {
         Ok(id.cast())
     }
 
-    fn stage(&mut self, item: Item) -> Result<()> {
+    fn stage(&mut self, mut item: Item) -> Result<()> {
         let staged = &mut self.store.staged;
         if !staged.positions.contains_key(&item.id) {
+            // A slice would hold on to its whole buffer, which the limit does not count.
+            if !item.bytes.is_unique() {
+                item.bytes = Bytes::copy_from_slice(&item.bytes);
+            }
             staged.positions.insert(item.id, staged.items.len());
             staged.bytes += item.bytes.len();
             staged.items.push(item);

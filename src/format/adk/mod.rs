@@ -14,12 +14,17 @@ pub const FORMAT: Format = Format {
     name: "adk",
     view,
     provider: Provider::Gemini,
-    embedded: |record| {
-        let content = record.get("content");
-        if content.get("role").is_string() { content } else { Json::NULL }
-    },
+    embedded,
     content: |record| record.get("content").get("parts"),
 };
+
+/// A full dump spells out every field that the SDK knows as null, and the API does not know them all.
+fn embedded(event: Json) -> Json {
+    let content = event.get("content");
+    let has_nulls = |part: &Json| part.object().0.iter().any(|(_, value)| value.is_null());
+    let is_sendable = content.get("role").is_string() && !content.get("parts").items().iter().any(has_nulls);
+    if is_sendable { content } else { Json::NULL }
+}
 
 /// An event that only carries actions has no messages.
 pub fn view(record: Json) -> Option<Vec<Message>> {
