@@ -22,7 +22,8 @@ pub const FORMAT: Format = Format {
 fn embedded(event: Json) -> Json {
     let content = event.get("content");
     let has_nulls = |part: &Json| part.object().0.iter().any(|(_, value)| value.is_null());
-    let is_sendable = content.get("role").is_string() && !content.get("parts").items().iter().any(has_nulls);
+    let is_sendable =
+        content.get("role").is_string() && !content.get("parts").items().iter().any(has_nulls);
     if is_sendable { content } else { Json::NULL }
 }
 
