@@ -1,4 +1,4 @@
-"""Checks exports against the request types of the providers' own Python SDKs.
+"""Checks exports against the request types of the providers' own Python SDKs, and ADK's.
 
 Usage: check_exports.py CONVO PATH...
 
@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from anthropic.types import message_create_params
+from google.adk.sessions import Session
 from google.genai import types as gemini
 from openai.types.chat import completion_create_params
 from openai.types.responses import response_create_params
@@ -79,11 +80,16 @@ def check_gemini(request: Request) -> None:
     gemini.GenerationConfig.model_validate(request.get("generationConfig", {}))
 
 
+def check_adk(session: Request) -> None:
+    Session.model_validate_json(json.dumps(session))
+
+
 CHECKS: dict[str, Callable[[Request], None]] = {
     "openai": check_openai,
     "openai-responses": check_responses,
     "anthropic": check_anthropic,
     "gemini": check_gemini,
+    "adk": check_adk,
 }
 
 
@@ -116,11 +122,13 @@ def takes_a_bad_call(provider: str) -> bool:
     chat = {"id": "a", "type": "function", "function": {"name": 1, "arguments": ""}}
     block = {"type": "tool_use", "input": {}, **call}
     item = {"type": "function_call", "call_id": "a", "arguments": "", **call}
+    event = {"author": "a", "content": {"parts": [{"functionCall": call}]}}
     requests: dict[str, Request] = {
         "openai": {"messages": [{"role": "assistant", "tool_calls": [chat]}]},
         "openai-responses": {"input": [item]},
         "anthropic": {"messages": [{"role": "assistant", "content": [block]}]},
         "gemini": {"contents": [{"role": "model", "parts": [{"functionCall": call}]}]},
+        "adk": {"id": "a", "app_name": "a", "user_id": "a", "events": [event]},
     }
     try:
         CHECKS[provider](requests[provider])

@@ -3,8 +3,8 @@
 mod engines;
 mod export;
 mod harness;
-mod looking;
 mod import;
+mod looking;
 mod messages;
 mod moving;
 mod objects;

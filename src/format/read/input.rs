@@ -116,9 +116,10 @@ impl<'a> Input<'a> {
         if input.peek(0)?.is_none() {
             return Ok(input.first_damage().map_or(Outcome::Empty, Outcome::Unknown));
         }
-        if input.is_detected {
+        // A download also holds the user's uploads, which are no mistake even if a format is named.
+        if input.is_detected || text.member.is_some() {
             match input.detect()? {
-                Ok(reader) => input.reader = reader,
+                Ok(detected) => input.reader = reader.unwrap_or(detected),
                 Err(unknown) => return Ok(Outcome::Unknown(unknown)),
             }
         }

@@ -1,12 +1,19 @@
 //! `import` and `export --original`.
 
+mod adk;
 mod again;
+mod app_corpus;
+mod burr;
+mod chat_exports;
 mod claude_code;
 mod codex;
 mod corpus;
 mod files;
+mod gemini_cli;
 mod into;
 mod live;
+mod opencode;
+mod pi;
 mod wrappers;
 
 use convo::Repo;
@@ -123,4 +130,13 @@ fn check_every_cut(text: &str) {
     let once = ends.flat_map(|at| [at - 20, at + 1]).chain(closers).map(|at| vec![at]);
     let byte_by_byte = (0..text.len()).step_by(11).collect();
     check_growth(text.as_bytes(), once.chain([byte_by_byte]));
+}
+
+/// Checks that a branch is valid to send to each provider.
+#[track_caller]
+fn check_providers(project: &Project, branch: &str) {
+    for provider in ["openai", "openai-responses", "anthropic", "gemini"] {
+        let export = project.ok(&format!("export {branch} --format {provider}"));
+        crate::validity::assert_valid(provider, &export);
+    }
 }
