@@ -99,7 +99,7 @@ pub enum Strength {
 }
 
 impl Strength {
-    fn to<T>(self, id: Id<T>) -> Reference {
+    pub fn to<T>(self, id: Id<T>) -> Reference {
         Reference { id: id.cast(), strength: self }
     }
 }

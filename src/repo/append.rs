@@ -14,7 +14,8 @@ impl Transaction<'_> {
         records: &[Record],
         facts: Facts,
     ) -> Result<StoredCommit> {
-        let summary = summarize(self.store(), parent, records, &facts)?;
+        let summary =
+            summarize(self.store(), parent, &self.objects.purged().clean_records(records), &facts)?;
         let turn = self.objects().put_turn(records)?;
         self.objects()
             .put_commit(Commit { turn, parent: parent.map(|parent| parent.id), facts }, summary)

@@ -6,7 +6,7 @@ use walkdir::WalkDir;
 
 use super::{Operation, Purpose, RefName, RefValue, Repo};
 use crate::Result;
-use crate::object::{Id, Time, codec};
+use crate::object::{Reference, Strength, Time};
 use crate::store::Collector;
 
 /// What a collection left.
@@ -40,17 +40,7 @@ impl Repo {
             // The last operation numbers the next, so there must be one that names no old object.
             self.transact("gc --expire", |tx| {
                 tx.set_purpose(Purpose::Recording);
-                let name = RefName::new("gc", "expired");
-                let before: usize =
-                    tx.get(&name)?.map_or(Ok(0), |value| codec::decode(&value.data))?;
-                tx.set(
-                    name,
-                    Some(
-                        RefValue::default()
-                            .with_data(codec::encode(&(before + expired_operations))),
-                    ),
-                );
-                Ok(())
+                tx.count_in("expired", expired_operations)
             })?;
         }
         let collector = self.store.collector(expire.is_none())?;
@@ -72,7 +62,8 @@ impl Repo {
     pub(super) fn collect(&self, mut collector: Collector) -> Result<usize> {
         let view = self.view()?;
         let seen = view.operations().next().transpose()?.map_or(0, |operation| operation.number);
-        let mut values: Vec<_> = view.all_refs()?.into_iter().map(|(_, value)| value.ids).collect();
+        let mut values: Vec<_> =
+            view.all_refs()?.into_iter().map(|(name, value)| value.objects(&name)).collect();
         // A source goes first with its conversation, so that they share frames.
         values.sort_by_key(|ids| ids.len() < 2);
         values.into_iter().try_for_each(|ids| collector.keep(ids))?;
@@ -94,10 +85,23 @@ impl Repo {
 
 impl Operation {
     /// The objects that taking this back, or redoing it, would need.
-    pub(super) fn objects(self) -> impl Iterator<Item = Id> {
-        let files =
-            self.files.into_iter().flat_map(|files| [files.before.cast(), files.after.cast()]);
-        let values = self.refs.into_iter().flat_map(|change| [change.old, change.new]).flatten();
-        values.flat_map(|value| value.ids).chain(files)
+    pub(super) fn objects(&self) -> impl Iterator<Item = Reference> {
+        let files = self
+            .files
+            .iter()
+            .flat_map(|files| [files.before, files.after])
+            .map(|id| Strength::Files.to(id));
+        let values = self.refs.iter().flat_map(|change| {
+            change.old.iter().chain(&change.new).flat_map(|value| value.objects(&change.name))
+        });
+        values.chain(files)
+    }
+}
+
+impl RefValue {
+    pub(super) fn objects(&self, name: &RefName) -> Vec<Reference> {
+        let strength =
+            if *name == RefName::baseline() { Strength::Files } else { Strength::Strong };
+        self.ids.iter().map(|&id| strength.to(id)).collect()
     }
 }

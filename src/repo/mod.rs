@@ -5,9 +5,11 @@
 mod append;
 pub mod config;
 mod files;
+mod fsck;
 mod gc;
 mod names;
 mod operation;
+mod purge;
 mod queue;
 mod refs;
 mod revision;
@@ -20,9 +22,11 @@ use std::path::{Path, PathBuf};
 
 pub use self::append::summarize;
 pub use self::files::{Captured, FileOptions, file_conflict};
+pub use self::fsck::{Affected, Checked};
 pub use self::gc::Collected;
 pub use self::names::{NameIndex, Names};
 pub use self::operation::{FileWrites, Operation, Purpose, RefChange};
+pub use self::purge::{PurgePlan, Secret};
 pub use self::queue::{KeyChanges, Queue};
 pub use self::refs::{Line, RefName, RefValue, check_name};
 pub use self::revision::{TurnRange, is_turn_number};

@@ -102,7 +102,10 @@ impl Transaction<'_> {
     }
 
     /// Sets a ref, or with `None` deletes it.
-    pub fn set(&mut self, name: RefName, value: Option<RefValue>) {
+    pub fn set(&mut self, name: RefName, mut value: Option<RefValue>) {
+        if let Some(value) = &mut value {
+            self.view.objects.purged().mask(&mut value.data);
+        }
         self.view.changes.insert(name, value);
     }
 
@@ -187,7 +190,8 @@ impl Transaction<'_> {
         let Some(expected) = self.repo().settings.expect.as_deref().filter(|_| is_first) else {
             return Ok(());
         };
-        let actual = self.tip_id(line)?;
+        let actual: Option<CommitId> =
+            self.row(&line.tip_ref())?.value.and_then(|value| value.id());
         let holds = match IdPrefix::of_commit(expected) {
             _ if expected.bytes().all(|digit| digit == b'0') => actual.is_none(),
             Some(digits) => actual.is_some_and(|id| digits.matches(id)),
@@ -232,8 +236,16 @@ impl Transaction<'_> {
             files: self.files,
             refs: self.ref_changes(),
         };
-        let mut batch =
-            Batch { entry: Some(journal::entry(codec::encode(&operation))?), ..Batch::default() };
+        let (purged, mut entry) = (self.view.objects.purged(), codec::encode(&operation));
+        if operation
+            .refs
+            .iter()
+            .any(|change| change.new.is_some() && purged.is_in(change.name.name().as_bytes()))
+        {
+            return Err(Error::invalid("the name holds text that was purged from this store"));
+        }
+        purged.mask(&mut entry);
+        let mut batch = Batch { entry: Some(journal::entry(entry)?), ..Batch::default() };
         batch.expected =
             self.view.rows.take().into_iter().map(|(name, row)| (name.key(), row.stored)).collect();
         for change in &operation.refs {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use bytes::Bytes;
 use fastcdc::v2020::FastCDC;
 
+use super::frame::{BLOB, Item, Shape};
 use super::{LARGEST_BLOB, Store};
 use crate::object::{BlobId, codec};
 use crate::{Error, Result};
@@ -15,8 +16,32 @@ const SMALLEST_CHUNK: usize = 8 << 10;
 const AVERAGE_CHUNK: usize = 32 << 10;
 const LARGEST_CHUNK: usize = 128 << 10;
 
+/// What stores a blob: the blob itself, or its chunks and then their list.
+pub fn items(id: BlobId, bytes: Bytes, is_cleaned: bool) -> Vec<Item> {
+    let whole = |id: BlobId, bytes| Item {
+        id: id.cast(),
+        shape: BLOB,
+        bytes,
+        references: Vec::new(),
+        summary: None,
+        is_cleaned: false,
+    };
+    let spans = spans(&bytes);
+    if spans.len() < 2 {
+        return vec![Item { is_cleaned, ..whole(id, bytes) }];
+    }
+    let mut items: Vec<_> = spans
+        .into_iter()
+        .map(|span| whole(BlobId::of(&bytes[span.clone()]), bytes.slice(span)))
+        .collect();
+    let references: Vec<_> = items.iter().map(|chunk| chunk.id).collect();
+    let list = whole(id, codec::encode(&references).into());
+    items.push(Item { shape: Shape::Chunked, references, is_cleaned, ..list });
+    items
+}
+
 /// Where to cut a blob. A small one is not cut.
-pub fn spans(bytes: &[u8]) -> Vec<Range<usize>> {
+fn spans(bytes: &[u8]) -> Vec<Range<usize>> {
     if bytes.len() < SMALLEST_CHUNKED_BLOB {
         return Vec::new();
     }

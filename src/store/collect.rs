@@ -5,9 +5,10 @@ use std::mem;
 use std::time::Duration;
 
 use super::engine::{Applied, Key, Range, Write};
-use super::frame::{COMMIT, Item, Shape};
+use super::frame::{COMMIT, Item};
+use super::scrub::{Scrubber, Summarize};
 use super::{Effort, Epoch, Store, index, journal, left_out, pack};
-use crate::object::{Id, IdSet, Kind, Reference, Strength};
+use crate::object::{Id, IdSet, Reference, Strength};
 use crate::{Error, Result};
 
 /// Copies go to the engine once a stream has this many bytes or objects.
@@ -23,6 +24,7 @@ pub struct Collector<'a> {
     store: &'a Store,
     epoch: Epoch,
     follows_weak: bool,
+    scrubber: Option<Scrubber<'a>>,
     kept: IdSet<Id>,
     /// Named weakly by what is kept. Those that are not kept too are recorded as left out.
     weakly_named: IdSet<Id>,
@@ -49,16 +51,10 @@ struct Visit {
 impl Store {
     /// Starts a collection. Every write that began before this has either landed or will start again.
     pub fn collector(&self, follows_weak: bool) -> Result<Collector<'_>> {
-        let epoch = loop {
-            let epoch = self.epoch()?;
-            if self.change_epoch(&epoch, &epoch.successor())? {
-                break epoch.successor();
-            }
-        };
-        self.shared.cache.enter(&epoch);
         Ok(Collector {
             store: self,
-            epoch,
+            epoch: self.begin_epoch(|_| Ok(()))?,
+            scrubber: None,
             follows_weak,
             kept: IdSet::default(),
             weakly_named: IdSet::default(),
@@ -70,17 +66,26 @@ impl Store {
 }
 
 impl Collector<'_> {
+    /// Also takes out what was purged, and derives every summary afresh.
+    #[must_use]
+    pub fn rebuilding(self, summarize: Summarize) -> Self {
+        Self {
+            scrubber: Some(Scrubber::new(self.store, self.epoch.purged.clone(), summarize)),
+            ..self
+        }
+    }
+
     /// Keeps these objects and all that they lead to. Commits go first, so that their messages stand
     /// in their order rather than in that of a source or a queue.
-    pub fn keep(&mut self, roots: impl IntoIterator<Item = Id>) -> Result<()> {
+    pub fn keep(&mut self, roots: impl IntoIterator<Item = Reference>) -> Result<()> {
         let mut others = Vec::new();
-        for id in roots.into_iter().filter(|id| !self.kept.contains(id)).collect::<Vec<_>>() {
-            match self.store.locate(id)?.shape() {
-                COMMIT => self.copy(Reference { id, strength: Strength::Strong })?,
-                Shape::Whole(Kind::Tree) => {
-                    others.push(Reference { id, strength: Strength::Files })
-                }
-                _ => others.push(Reference { id, strength: Strength::Strong }),
+        for root in roots {
+            if self.kept.contains(&root.id)
+                || self.store.locate(root.id).is_ok_and(|place| place.shape() == COMMIT)
+            {
+                self.copy(root)?;
+            } else {
+                others.push(root);
             }
         }
         others.into_iter().try_for_each(|root| self.copy(root))
@@ -132,7 +137,10 @@ impl Collector<'_> {
             if let Some(reference) = visit.unvisited.pop() {
                 let next = self.visit(reference, visit.is_file)?;
                 stack.extend(next);
-            } else if let Some(Visit { item, is_file, .. }) = stack.pop() {
+            } else if let Some(Visit { mut item, is_file, .. }) = stack.pop() {
+                if let Some(scrubber) = &mut self.scrubber {
+                    scrubber.summarize(&mut item)?;
+                }
                 let stream = &mut self.streams[usize::from(is_file)];
                 stream.bytes += item.bytes.len();
                 stream.items.push(item);
@@ -164,14 +172,20 @@ impl Collector<'_> {
             }
         };
         self.kept.insert(id);
-        let item = self.store.item_at(&place)?;
+        let (mut item, is_file) =
+            (self.store.item_at(&place)?, is_file || strength == Strength::Files);
+        if let Some(scrubber) = &mut self.scrubber {
+            let mut new_chunks = scrubber.clean(&mut item, is_file)?;
+            new_chunks.retain(|chunk| self.kept.insert(chunk.id));
+            self.streams[usize::from(is_file)].items.append(&mut new_chunks);
+        }
         let mut unvisited = item.strengths()?;
         if item.shape == COMMIT {
             // Earlier turns and versions go ahead of this one's messages.
             unvisited.rotate_left(1);
         }
         unvisited.reverse();
-        Ok(Some(Visit { item, is_file: is_file || strength == Strength::Files, unvisited }))
+        Ok(Some(Visit { item, is_file, unvisited }))
     }
 
     fn spill(&mut self) -> Result<()> {

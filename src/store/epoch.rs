@@ -9,8 +9,9 @@ use bincode::{Decode, Encode};
 
 use super::Store;
 use super::engine::{Applied, Batch, Key, Write};
-use crate::Result;
+use super::purged::Purged;
 use crate::object::{Time, codec};
+use crate::{Error, Result};
 
 const PAUSE_POLL: Duration = Duration::from_millis(5);
 
@@ -19,6 +20,8 @@ pub struct Epoch {
     generation: u64,
     /// While `gc` takes its last look at the refs, writers wait. If it dies, they go on at this time.
     paused_until: Option<Time>,
+    /// Kept here so that no write can miss a purge, and none needs a second read to learn of one.
+    pub purged: Purged,
 }
 
 impl Epoch {
@@ -46,7 +49,7 @@ impl Epoch {
     }
 
     pub(super) fn successor(&self) -> Self {
-        Self { generation: self.generation + 1, paused_until: None }
+        Self { generation: self.generation + 1, paused_until: None, purged: self.purged.clone() }
     }
 
     /// The same generation, paused for so long from now, or not at all.
@@ -70,6 +73,30 @@ impl Store {
             std::thread::sleep(PAUSE_POLL);
         }
         Ok(())
+    }
+
+    /// Makes every later write leave out `purged`, which must hold all that was purged `before`.
+    pub fn set_purged(&self, before: &Purged, purged: &Purged) -> Result<()> {
+        let adopt = |next: &mut Epoch| {
+            if std::mem::replace(&mut next.purged, purged.clone()) == *before {
+                return Ok(());
+            }
+            Err(Error::conflict("another purge has run meanwhile").with_hint("run this one again"))
+        };
+        self.begin_epoch(adopt).map(drop)
+    }
+
+    /// Every write that began before this has either landed or will start again.
+    pub(super) fn begin_epoch(&self, edit: impl Fn(&mut Epoch) -> Result<()>) -> Result<Epoch> {
+        loop {
+            let epoch = self.epoch()?;
+            let mut next = epoch.successor();
+            edit(&mut next)?;
+            if self.change_epoch(&epoch, &next)? {
+                self.shared.cache.enter(&next);
+                return Ok(next);
+            }
+        }
     }
 
     /// Returns false if the epoch was no longer `from`.

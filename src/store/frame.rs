@@ -40,6 +40,8 @@ const SHAPES: [Shape; 7] = [
 ];
 /// Added to the code of an object whose id is not written down.
 const UNWRITTEN_ID: u8 = 0x80;
+/// Added to the code of an object that a purge has changed. Its id is always written down.
+const CLEANED: u8 = 0x40;
 
 pub const BLOB: Shape = Shape::Whole(Kind::Blob);
 pub const TURN: Shape = Shape::Whole(Kind::Turn);
@@ -55,6 +57,8 @@ pub struct Item {
     pub references: Vec<Id>,
     /// For a commit.
     pub summary: Option<Summary>,
+    /// A purge has changed the bytes, so they no longer match the id.
+    pub is_cleaned: bool,
 }
 
 impl Item {
@@ -90,12 +94,15 @@ pub fn encode(items: &[Item], effort: Effort) -> Result<Vec<u8>> {
             splice::cut(&item.bytes, nearby.clone().map(|(id, at)| (id, ordinal - at)), section);
         }
         lengths.push((section.len() - start) as u32);
-        codes.push(
-            SHAPES.iter().position(|&shape| shape == item.shape).expect("all are listed") as u8
-        );
+        let code =
+            SHAPES.iter().position(|&shape| shape == item.shape).expect("all are listed") as u8;
+        codes.push(if item.is_cleaned { code | CLEANED } else { code });
         if item.shape == TURN {
             let messages = nearby.map(|(_, at)| at).filter(|&at| items[at as usize].shape == BLOB);
-            messages.chain([ordinal]).for_each(|at| codes[at as usize] |= UNWRITTEN_ID);
+            messages
+                .chain([ordinal])
+                .filter(|&at| !items[at as usize].is_cleaned)
+                .for_each(|at| codes[at as usize] |= UNWRITTEN_ID);
         }
         ordinals.insert(item.id, ordinal);
     }
@@ -120,6 +127,7 @@ pub struct Frame {
 
 struct Slot {
     shape: Shape,
+    is_cleaned: bool,
     /// Which of the written ids is this object's.
     id: Option<u32>,
     /// Where it is in its section.
@@ -137,7 +145,8 @@ impl Frame {
         let (mut written_ids, mut commits_end, mut body_end) = (0.., 0u32, 0u32);
         let mut slots = Vec::with_capacity(codes.len());
         for (code, length) in codes.into_iter().zip(lengths) {
-            let shape = *SHAPES.get(usize::from(code & !UNWRITTEN_ID)).ok_or_else(bad_table)?;
+            let shape =
+                *SHAPES.get(usize::from(code & !(UNWRITTEN_ID | CLEANED))).ok_or_else(bad_table)?;
             let end = if shape == COMMIT { &mut commits_end } else { &mut body_end };
             let span = *end..end.checked_add(length).ok_or_else(bad_table)?;
             *end = span.end;
@@ -146,7 +155,7 @@ impl Frame {
                 (_, BLOB | TURN) => None,
                 _ => return Err(bad_table()),
             };
-            slots.push(Slot { shape, id, span });
+            slots.push(Slot { shape, is_cleaned: code & CLEANED != 0, id, span });
         }
         if written_ids.start as usize * size_of::<Id>() != ids.len() {
             return Err(bad_table());
@@ -197,6 +206,10 @@ pub struct Place {
 impl Place {
     pub fn shape(&self) -> Shape {
         self.frame.slots[self.ordinal as usize].shape
+    }
+
+    pub fn is_cleaned(&self) -> bool {
+        self.frame.slots[self.ordinal as usize].is_cleaned
     }
 
     /// The place of an ordinal that [`Self::mend`] gave.
@@ -257,7 +270,7 @@ impl Place {
             Shape::Chunked => (Kind::Blob, codec::decode(&bytes)?),
         };
         let id = self.written_id(self.ordinal).unwrap_or_else(|| kind.id_of(&bytes));
-        Ok(Item { id, shape, bytes, references, summary })
+        Ok(Item { id, shape, bytes, references, summary, is_cleaned: self.is_cleaned() })
     }
 
     fn id_of(&self, ordinal: u32) -> Result<Id> {

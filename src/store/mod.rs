@@ -15,6 +15,7 @@
 //! docs/storage.md gives the bytes.
 
 mod cache;
+mod check;
 mod chunk;
 mod collect;
 mod commit;
@@ -27,6 +28,8 @@ mod index;
 pub mod journal;
 mod left_out;
 mod pack;
+pub mod purged;
+mod scrub;
 mod splice;
 mod writer;
 
@@ -35,6 +38,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use self::cache::Cache;
+pub use self::check::Inventory;
 pub use self::collect::Collector;
 pub use self::commit::{Ancestors, StoredCommit, Summary, Tokens};
 pub use self::compress::Effort;
@@ -119,6 +123,13 @@ impl Store {
         let places = self.find(ids)?;
         let found = ids.iter().zip(places);
         Ok(found.map(|(&id, place)| place.is_ok() || self.staged.get(id).is_some()).collect())
+    }
+
+    /// Whether a purge has changed the object, so that its bytes no longer match its id.
+    pub fn is_cleaned(&self, id: Id) -> Result<bool> {
+        self.staged
+            .get(id)
+            .map_or_else(|| Ok(self.locate(id)?.is_cleaned()), |item| Ok(item.is_cleaned))
     }
 
     fn read_kind(&self, id: Id, expected: Kind) -> Result<Bytes> {

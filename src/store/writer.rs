@@ -9,6 +9,7 @@ use bytes::Bytes;
 use super::engine::{Applied, Batch};
 use super::frame::{BLOB, COMMIT, Item, Shape, TURN};
 use super::pack::{self, Lane};
+use super::purged::Purged;
 use super::{Effort, Epoch, Store, StoredCommit, Summary, chunk};
 use crate::object::{BlobId, Commit, Entry, Id, IdSet, Kind, Object, Record, Turn, TurnId, codec};
 use crate::{Error, Result};
@@ -65,26 +66,17 @@ impl Writer {
             )));
         }
         let id = BlobId::of(&bytes);
-        let spans = chunk::spans(&bytes);
-        if spans.len() < 2 {
-            self.stage_blob(id, bytes)?;
-            return Ok(id);
-        }
-        let mut chunks = Vec::with_capacity(spans.len());
-        for span in spans {
-            let chunk = BlobId::of(&bytes[span.clone()]);
-            self.stage_blob(chunk, bytes.slice(span))?;
-            chunks.push(chunk.cast());
-        }
-        let bytes = codec::encode(&chunks).into();
-        self.stage(Item {
-            id: id.cast(),
-            shape: Shape::Chunked,
-            bytes,
-            references: chunks,
-            summary: None,
-        })?;
+        let cleaned = self.epoch.purged.clean(id, &bytes);
+        let is_cleaned = cleaned.is_some();
+        chunk::items(id, cleaned.map_or(bytes, Bytes::from), is_cleaned)
+            .into_iter()
+            .try_for_each(|item| self.stage(item))?;
         Ok(id)
+    }
+
+    /// What this store keeps out of everything that is written.
+    pub fn purged(&self) -> &Purged {
+        &self.epoch.purged
     }
 
     /// Stores a turn and its messages.
@@ -128,27 +120,12 @@ impl Writer {
         self.store.apply_with_frames(batch, &mut frames, lane)
     }
 
-    fn stage_blob(&mut self, id: BlobId, bytes: Bytes) -> Result<()> {
-        self.stage(Item {
-            id: id.cast(),
-            shape: BLOB,
-            bytes,
-            references: Vec::new(),
-            summary: None,
-        })
-    }
-
     fn stage_object<T: Object>(&mut self, object: &T, summary: Option<Summary>) -> Result<Id<T>> {
-        let bytes = codec::encode(object);
-        let id = T::KIND.id_of(&bytes);
+        let mut bytes = codec::encode(object);
+        let (id, shape) = (T::KIND.id_of(&bytes), Shape::Whole(T::KIND));
+        let is_cleaned = self.epoch.purged.mask(&mut bytes);
         let references = object.references().iter().map(|reference| reference.id).collect();
-        self.stage(Item {
-            id,
-            shape: Shape::Whole(T::KIND),
-            bytes: bytes.into(),
-            references,
-            summary,
-        })?;
+        self.stage(Item { id, shape, bytes: bytes.into(), references, summary, is_cleaned })?;
         Ok(id.cast())
     }
 

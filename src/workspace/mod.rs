@@ -59,6 +59,13 @@ pub struct Options {
 }
 
 impl Workspace {
+    /// Empties the stat cache, which holds the names of files.
+    pub fn forget(store_folder: &Path) -> Result<()> {
+        let file = File::options().append(true).create(true).open(store_folder.join(CACHE_FILE))?;
+        file.lock()?;
+        Ok(file.set_len(0)?)
+    }
+
     /// Waits for any other snapshot or restore of this project to end.
     pub fn open(project: &Path, store_folder: &Path, options: Options) -> Result<Self> {
         let path = store_folder.join(CACHE_FILE);

@@ -53,6 +53,7 @@ pub struct Skipped {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Reason {
     TooLarge,
+    Purged,
     Unreadable(String),
     /// One of its versions is unknown.
     NotCaptured,
@@ -71,6 +72,7 @@ impl fmt::Display for Reason {
         match self {
             Self::TooLarge => f.write_str("larger than files.max-size"),
             Self::Unreadable(cause) => write!(f, "cannot be read: {cause}"),
+            Self::Purged => f.write_str("holds something that was purged"),
             Self::NotCaptured => f.write_str("not captured"),
             Self::Ignored => f.write_str("ignored"),
             Self::InTheWay => f.write_str("something that was not saved is in its way"),
@@ -113,6 +115,9 @@ impl Workspace {
                 Ok(None) => continue,
                 _ if matches!(guard, Guard::Rules(_)) && judge.ignores(path)? => {
                     Err(Reason::Ignored)
+                }
+                Ok(Some(file)) if objects.purged().holds_file(path, &file.bytes) => {
+                    Err(Reason::Purged)
                 }
                 Ok(Some(file)) => Ok((file.kind)(objects.put_blob(file.bytes)?)),
                 Err(reason) => Err(reason),

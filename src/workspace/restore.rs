@@ -205,7 +205,11 @@ fn copy(draft: &Path, folder: &OwnedFd, name: &[u8]) -> io::Result<()> {
 
 /// Makes a new file or link. Returns the file, if it is one.
 fn create(store: &Store, node: Node, path: &Path) -> Result<Option<File>> {
-    let bytes = store.blob(node.id().expect("only captured files are written").cast())?;
+    let id = node.id().expect("only captured files are written");
+    if store.is_cleaned(id)? {
+        return Err(Error::not_found("this version of the file was purged"));
+    }
+    let bytes = store.blob(id.cast())?;
     if let Node::Symlink(_) = node {
         std::os::unix::fs::symlink(path::to_os(&bytes), path)?;
         return Ok(None);

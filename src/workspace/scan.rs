@@ -9,7 +9,7 @@ use super::cache::{self, Cache, Entry, Start, Update};
 use super::path::{self, FilePath};
 use super::rules::{RuleTexts, Rules};
 use super::walk::{Findings, Folder, Found, Walk};
-use super::{Skipped, Workspace, disk, threads, tree};
+use super::{Reason, Skipped, Workspace, disk, threads, tree};
 use crate::object::{BlobId, Node, Object, Snapshot, Tree, TreeId};
 use crate::store::{Effort, Writer};
 use crate::{Context, Result};
@@ -116,6 +116,9 @@ fn unread<'f, 'a>(folder: &'f mut Folder<'a>, files: &mut Vec<(&'f FilePath, &'f
 fn read_file(objects: &mut Writer, walk: &Walk, path: FilePath, entry: &mut Entry) -> Result<()> {
     entry.node = match disk::read(walk.disk.root.as_fd(), &path, walk.max_file_size) {
         Ok(None) => None,
+        Ok(Some(file)) if objects.purged().holds_file(&path, &file.bytes) => {
+            walk.report(path, Reason::Purged)
+        }
         Ok(Some(file)) => {
             entry.stamp = walk.start.trusted(&file.stat);
             match entry.node.filter(|&known| known == file.node()) {

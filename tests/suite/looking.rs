@@ -15,8 +15,21 @@ fn the_graph_draws_forks_abandoned_paths_and_separate_conversations() {
     let project = Project::with_turns(4);
     project.sh("convo branch kept; convo tag v1 2; convo reset 1; convo commit --assistant 'second try'; convo commit --user 'go on'");
     project.sh("convo reset 2; convo --on other commit --user unrelated");
-    assert_snapshot!(project.ok("log --graph --all"), @"");
-    assert_snapshot!(project.ok("log -n 1 kept"), @"");
+    assert_snapshot!(project.ok("log --graph --all"), @"
+    ×  3 b386fdf1 (abandoned) user: go on
+    @  2 fef2e0cb (HEAD -> main) assistant: second try
+    │ ○  4 48e5214d (kept) assistant: answer 4
+    │ ○  3 33cb6f65 user: question 3
+    │ ○  2 599377aa (tag: v1) assistant: answer 2
+    ├─╯
+    ○  1 1f0f12e3 user: question 1
+
+    ○  1 c66f3381 (other) user: unrelated
+    ");
+    assert_snapshot!(project.ok("log -n 1 kept"), @"
+    turn 4 48e5214d vrluxyvm (kept) 2030-01-02 03:04:05
+        assistant: answer 4
+    ");
     assert_eq!(project.previews("--prompts kept"), ["question 1", "question 3"]);
 }
 
@@ -46,7 +59,22 @@ fn show_and_diff_write_calls_as_calls_and_mark_changed_words() {
             "commit -F - --tool-result a=snow --tool-result b=sun -m 'looked it up' --set cities=2",
         )
         .ok();
-    assert_snapshot!(project.ok("show"), @"");
+    assert_snapshot!(project.ok("show"), @r#"
+    turn 2 625a2170 txupxysz (HEAD -> main) 2030-01-02 03:04:05
+        looked it up
+
+    assistant
+        → weather(city: "Oslo")  [a]
+        → weather(city: "Rome")  [b]
+
+    tool
+        ← [a] snow
+
+    tool
+        ← [b] sun
+
+    + state cities = 2
+    "#);
 
     project.ok(
         "--on other commit --system 'Be brief.' --user 'How warm is it in Oslo and Lima today?'",
@@ -54,8 +82,17 @@ fn show_and_diff_write_calls_as_calls_and_mark_changed_words() {
     project
         .pipe(TWO_CALLS.replace("Rome", "Lima"), "--on other commit -F - --tool-result a=snow")
         .ok();
-    assert_snapshot!(project.ok("diff main other"), @"");
-    assert_snapshot!(project.ok("diff main other --stat"), @"");
+    assert_snapshot!(project.ok("diff main other"), @r#"
+    ~ turn 1, user
+    ~   How warm is it in Oslo and [-Rome-]{+Lima+} today?
+    ~ turn 2, assistant
+    ~   → weather(city: "Oslo")  [a]
+    ~   → weather(city: [-"Rome")-]{+"Lima")+}  [b]
+    - turn 2, tool
+    -   ← [b] sun
+    - state cities = 2
+    "#);
+    assert_snapshot!(project.ok("diff main other --stat"), @"0 messages added, 1 removed, 2 changed; 1 state key and 0 artifacts changed");
     assert_eq!(project.json_lines("diff main other --state")[0]["before"], 2);
     project.fails(1, "diff main other --exit-code");
     assert_eq!(project.ok("diff --exit-code"), "");

@@ -1,5 +1,6 @@
 //! Behaviour, through the binary and the library. One test binary keeps the build short.
 
+mod damage;
 mod engines;
 mod export;
 mod harness;
@@ -9,6 +10,7 @@ mod messages;
 mod moving;
 mod objects;
 mod providers;
+mod purge;
 mod record;
 mod rewrite;
 mod rewrite_property;

@@ -19,7 +19,7 @@ fn golden<T: Object + PartialEq + std::fmt::Debug>(object: &T) -> String {
 
 #[test]
 fn blob() {
-    insta::assert_snapshot!(BlobId::of(b"hello"), @"");
+    insta::assert_snapshot!(BlobId::of(b"hello"), @"3b307c691153722e73b3b0b3cdbac770022e8d05d3820ca1693eba59bfc0c6b0");
 }
 
 #[test]
@@ -31,7 +31,10 @@ fn turn() {
     };
     let kinds = [message, EntryKind::Setup, EntryKind::Note, EntryKind::Compaction { kept: 300 }];
     let entries = kinds.map(|kind| Entry { blob: id(0xa1), format: "pi".into(), kind }).into();
-    insta::assert_snapshot!(golden(&Turn { entries }), @"");
+    insta::assert_snapshot!(golden(&Turn { entries }), @"
+    04<a1>027069000301016301016c<a1>02706901<a1>02706902<a1>02706903fb2c01
+    dd08e74e104cfbe64f09c5207d59e3482fee074d0bcfbd5c367d5e7c3d3768f9
+    ");
 }
 
 #[test]
@@ -45,12 +48,18 @@ fn tree() {
         Node::NotCaptured,
     ];
     let entries = (0xfa..=0xff).map(|name| vec![name]).zip(nodes).collect();
-    insta::assert_snapshot!(golden(&Tree { entries }), @"");
+    insta::assert_snapshot!(golden(&Tree { entries }), @"
+    0601fa00<a1>01fb01<a2>01fc02<a3>01fd03<a4>01fe04<a5>01ff05
+    06befe1c35fc01d4033ba8b4579a47324b56195dcf5ed7ff4f87c537f238c52c
+    ");
 }
 
 #[test]
 fn list() {
-    insta::assert_snapshot!(golden(&List { previous: Some(id(0xa1)), kept: 2, appended: vec![id(0xa2)] }), @"");
+    insta::assert_snapshot!(golden(&List { previous: Some(id(0xa1)), kept: 2, appended: vec![id(0xa2)] }), @"
+    01<a1>0201<a2>
+    a30d291dfc3968f178fd12a0abfd7dc6d67a604b757cbe84c88370407034928d
+    ");
 }
 
 #[test]
@@ -75,7 +84,10 @@ fn commit() {
             context: Some(id(0xad)),
         }),
     };
-    insta::assert_snapshot!(golden(&Commit { turn: id(0xa1), parent: Some(id(0xa2)), facts }), @"");
+    insta::assert_snapshot!(golden(&Commit { turn: id(0xa1), parent: Some(id(0xa2)), facts }), @"
+    <a1>01<a2>01<a3><a4>03<a5><a6>00<a5><a6>01<a5><a6>0201<a7>01<a8>01<a9>030001016e<aa>0101016e<aa>0201016e<aa>01016101fd00d0ca9f17030000016401016b03312e300101<ab>01<ac>01<ad>
+    80d4a4435393689ac5ec0c701ce70fa5dceab4bc02996b59140183ba37526365
+    ");
 }
 
 #[test]

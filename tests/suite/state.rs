@@ -99,7 +99,16 @@ fn a_parent_keeps_its_subagent_as_it_was_at_each_turn() {
     let project = Project::with_turns(1);
     project.sh("convo --on scout commit --user 'find it'; convo --on scout commit --assistant found; convo commit --assistant asked --link scout");
     project.sh("convo --on scout commit --user 'and the price?'; convo commit --assistant 'asked again' --link scout");
-    insta::assert_snapshot!(project.ok("log --graph"), @"");
+    insta::assert_snapshot!(project.ok("log --graph"), @"
+    @  3 889011e6 (HEAD -> main) assistant: asked again
+    ├┄╮
+    │ ○  3 6000a9c0 (scout) (subagent scout) user: and the price?
+    ○  2 32978197 assistant: asked
+    ├┄╮
+    │ ○  2 3d54e912 (subagent scout) assistant: found
+    │ ○  1 83d2dbe5 user: find it
+    ○  1 1f0f12e3 user: question 1
+    ");
     assert!(project.ok("show 2").contains("subagent scout at turn 2"));
     project.sh("convo reset 2; convo branch -d scout");
     assert_eq!(project.previews("HEAD@{link}"), ["find it", "found"]);

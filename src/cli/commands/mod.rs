@@ -14,6 +14,7 @@ mod drop;
 mod edit;
 mod evolog;
 mod export;
+mod fsck;
 mod gc;
 mod grep;
 mod import;
@@ -24,6 +25,7 @@ mod merge;
 mod op;
 mod original;
 mod prune;
+mod purge;
 mod queue;
 mod rebase;
 mod redo;
@@ -122,10 +124,14 @@ pub enum Command {
     // Upkeep
     /// Count turns, tokens and space
     Stats(stats::Args),
+    /// Check everything stored, and rebuild what is derived
+    Fsck(fsck::Args),
     /// Drop an abandoned path from view
     Prune(prune::Args),
     /// Repack the store; with --expire, forget old operations too
     Gc(gc::Args),
+    /// Take a leaked secret or file out of all history, for good
+    Purge(purge::Args),
     /// Read or change the store's settings
     Config(config::Args),
     /// Print a shell's completion script
@@ -164,6 +170,7 @@ impl Command {
             Self::Op(args) => op::run(args, shell),
 
             Self::Stats(args) => stats::run(args, shell),
+            Self::Fsck(args) => fsck::run(args, shell),
             Self::Prune(args) => prune::run(args, shell),
             Self::Gc(args) => gc::run(args, shell),
             Self::Rebase(args) => rebase::run(args, shell),
@@ -175,6 +182,7 @@ impl Command {
             Self::Describe(args) => describe::run(args, shell),
             Self::Evolog(args) => evolog::run(args, shell),
 
+            Self::Purge(args) => purge::run(args, shell),
             Self::Config(args) => config::run(args, shell),
             Self::Completions(args) => completions::run(args, shell),
             Self::Man(args) => man::run(args, shell),

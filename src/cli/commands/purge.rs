@@ -1,0 +1,52 @@
+use std::path::PathBuf;
+
+use convo::Result;
+use convo::repo::Secret;
+use serde_json::json;
+
+use crate::cli::confirm::Consent;
+use crate::cli::input;
+use crate::cli::render::{Safe, count};
+use crate::cli::shell::Shell;
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("secret").required(true))]
+pub struct Args {
+    /// The text to take out; `-` reads it from standard input, which keeps it out of the shell's history
+    #[arg(long, group = "secret", allow_hyphen_values = true)]
+    text: Option<String>,
+
+    /// The file or folder to take out, in all its versions
+    #[arg(long, group = "secret")]
+    path: Option<PathBuf>,
+
+    #[command(flatten)]
+    consent: Consent,
+}
+
+pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
+    let text = args.text.as_deref().map(input::text_or_stdin).transpose()?;
+    let repo = shell.repo()?;
+    let secret = match &args.path {
+        Some(path) => Secret::Path(repo.file_path(path)?),
+        None => Secret::Text(text.unwrap_or_default().trim().to_owned()),
+    };
+    let plan = repo.plan_purge(&secret)?;
+    let holders = count(plan.holders, "stored object");
+    if !args.consent.dry_run {
+        args.consent.ask(
+            &repo,
+            &format!("take it out of {holders} and keep it out, which nothing can undo"),
+        )?;
+        repo.purge(&plan)?;
+    }
+    let files: Vec<_> = plan.workspace_files.iter().map(|path| path.to_string_lossy()).collect();
+    let mut text = format!(
+        "{} it from {holders}",
+        if args.consent.dry_run { "Would purge" } else { "Purged" }
+    );
+    for file in &files {
+        text += &format!("\nStill in the workspace: {}", Safe::line(file));
+    }
+    shell.result(&json!({"objects": plan.holders, "workspace_files": files}), text)
+}

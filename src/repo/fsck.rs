@@ -1,0 +1,290 @@
+//! `fsck`: names what is damaged and the turns that it touches, and rebuilds what is derived.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::refs::RefRow;
+use super::{Operation, RefName, RefValue, Repo, names, summarize};
+use crate::object::{CommitId, Id, IdMap, IdSet, Kind, Strength};
+use crate::store::engine::{Batch, Range, Write};
+use crate::store::{Inventory, Store, StoredCommit};
+use crate::{ErrorKind, Result};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Checked {
+    pub objects: usize,
+    /// What is damaged or missing, in words.
+    pub damage: Vec<String>,
+    pub affected: Vec<Affected>,
+    /// What was rebuilt, in words.
+    pub repairs: Vec<String>,
+}
+
+/// A run of turns that cannot be read whole.
+#[derive(Clone, Debug, Serialize)]
+pub struct Affected {
+    /// The branch, tag or abandoned tip that holds them.
+    pub name: RefName,
+    /// `None` if not even the last turn can be read.
+    pub turns: Option<(u64, u64)>,
+    /// `messages`, `files`, `state` or `commit`.
+    pub part: &'static str,
+}
+
+type Refs = Vec<(RefName, RefValue)>;
+
+impl Repo {
+    pub fn fsck(&self) -> Result<Checked> {
+        loop {
+            // What a `gc` frees meanwhile would look like damage.
+            let epoch = self.store.epoch()?;
+            let checked = self.check_once()?;
+            if checked.damage.is_empty() || self.store.epoch()? == epoch {
+                return Ok(checked);
+            }
+        }
+    }
+
+    fn check_once(&self) -> Result<Checked> {
+        let Inventory { sound, commits, mut wanted, damage, index_repairs } =
+            self.store.inventory()?;
+        let mut checked = Checked { objects: sound.len(), damage, ..Checked::default() };
+        checked.note_repairs(index_repairs, "rows of the object index");
+        let refs = self.check_refs(&mut wanted, &mut checked)?;
+        checked.note_repairs(self.rebuild_names()?, "rows of the index of names");
+
+        let mut lost = IdSet::default();
+        for &id in wanted.difference(&sound) {
+            let is_readable =
+                self.store.read(id).is_ok_and(|(kind, bytes)| kind.id_of(&bytes) == id);
+            if !is_readable
+                && !self.store.is_cleaned(id).unwrap_or(false)
+                && !self.store.was_left_out(id)?
+            {
+                lost.insert(id);
+            }
+        }
+        if !lost.is_empty() {
+            let example = lost.iter().min().expect("it is not empty").short();
+            checked.damage.push(format!(
+                "objects that are needed but cannot be read: {}, such as {example}",
+                lost.len()
+            ));
+            let mut tracer = Tracer {
+                store: &self.store,
+                is_whole: lost.into_iter().map(|id| (id, false)).collect(),
+            };
+            let named = refs.into_iter().filter(|(name, _)| name.holds_a_conversation());
+            named.for_each(|(name, value)| {
+                checked.affected.extend(tracer.conversation(&name, value.id()))
+            });
+        } else if checked.damage.is_empty() {
+            let stale = commits
+                .par_iter()
+                .filter(|&&id| self.has_right_summary(id).is_ok_and(|is_right| !is_right))
+                .count();
+            if stale > 0 {
+                self.collect(self.store.collector(true)?.rebuilding(summarize))?;
+            }
+            checked.note_repairs(stale, "summaries of turns");
+        }
+        Ok(checked)
+    }
+
+    /// Reads the refs and the operations, and restores a damaged ref from its last operation.
+    fn check_refs(&self, wanted: &mut IdSet<Id>, checked: &mut Checked) -> Result<Refs> {
+        let mut logged = IdMap::default();
+        for entry in self.store.journal() {
+            match entry.and_then(Operation::from_entry) {
+                Ok(operation) => {
+                    for change in &operation.refs {
+                        logged
+                            .entry(change.name.clone())
+                            .or_insert_with(|| (operation.number, change.new.clone()));
+                    }
+                    wanted.extend(operation.objects().map(|reference| reference.id));
+                }
+                Err(error) if error.kind() == ErrorKind::Damaged => {
+                    checked.damage.push(format!("the operation log: {error}"))
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        let (mut refs, mut restored) = (Refs::new(), 0);
+        let mut rows: IdMap<_, _> = self
+            .store
+            .engine()
+            .rows(Range::prefix(&RefName::all().key()))?
+            .into_iter()
+            .map(|(key, row)| (RefName::from_key(&key), Some(row)))
+            .collect();
+        // Only these are never removed, so only their absence is sure to be damage.
+        let lasting = logged.iter().filter(|(name, (_, value))| {
+            value.is_some() && (name.namespace() == RefName::BRANCH || **name == RefName::head())
+        });
+        for (name, _) in lasting {
+            rows.entry(name.clone()).or_default();
+        }
+        for (name, stored) in rows {
+            let value = match (RefRow::decode(&name, stored.clone()), logged.remove(&name)) {
+                (Ok(row), _) if stored.is_some() => row.value,
+                (_, Some((number, value))) => {
+                    let row = [RefRow::encode(&name, value.as_ref()), number.to_be_bytes().into()]
+                        .concat();
+                    let writes = vec![(name.key(), Write::Put(row))];
+                    restored += self.store.repair(Batch {
+                        expected: vec![(name.key(), stored)],
+                        writes,
+                        entry: None,
+                    })?;
+                    value
+                }
+                (_, None) => {
+                    checked.damage.push(format!(
+                        "the ref {name} is damaged, and no operation holds its value"
+                    ));
+                    None
+                }
+            };
+            wanted.extend(value.iter().flat_map(|value| &value.ids));
+            refs.extend(value.map(|value| (name, value)));
+        }
+        checked.note_repairs(restored, "refs, from the operation log");
+        refs.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(refs)
+    }
+
+    fn rebuild_names(&self) -> Result<usize> {
+        let ranges = [Range::prefix(&RefName::all().key()), Range::prefix(&[names::NAMES])];
+        let [refs, index] =
+            <[_; 2]>::try_from(self.store.engine().scan(&ranges)?).expect("one answer a range");
+        let key_of = |(key, row): &(Vec<u8>, Vec<u8>)| {
+            let name = RefName::from_key(key);
+            names::index_key(&name, RefRow::decode(&name, Some(row.clone())).ok()?.value.as_ref())
+        };
+        let right: BTreeSet<_> = refs.iter().filter_map(key_of).collect();
+        let stored: BTreeSet<_> = index.into_iter().map(|(key, _)| key).collect();
+        let write = |key: &Vec<u8>| {
+            (key.clone(), if right.contains(key) { Write::Put(Vec::new()) } else { Write::Delete })
+        };
+        let expected = refs.into_iter().map(|(key, row)| (key, Some(row))).collect();
+        self.store.repair(Batch {
+            expected,
+            writes: right.symmetric_difference(&stored).map(write).collect(),
+            entry: None,
+        })
+    }
+
+    fn has_right_summary(&self, id: CommitId) -> Result<bool> {
+        let (store, commit) = (&self.store, self.store.commit(id)?);
+        Ok(summarize(
+            store,
+            store.parent(&commit)?.as_ref(),
+            &store.records(&commit)?,
+            &commit.facts,
+        )? == commit.summary)
+    }
+}
+
+impl Checked {
+    fn note_repairs(&mut self, count: usize, what: &str) {
+        self.repairs.extend((count > 0).then(|| format!("{what}: {count}")));
+    }
+}
+
+impl RefName {
+    fn holds_a_conversation(&self) -> bool {
+        matches!(self.namespace(), Self::BRANCH | Self::TAG | Self::ABANDONED)
+            || *self == Self::head()
+    }
+}
+
+/// Works out which turns lead to lost objects.
+struct Tracer<'a> {
+    store: &'a Store,
+    /// Whether an object, and all that it names short of other commits, can be read.
+    is_whole: IdMap<Id, bool>,
+}
+
+impl Tracer<'_> {
+    fn conversation(&mut self, name: &RefName, mut next: Option<CommitId>) -> Vec<Affected> {
+        let (mut affected, mut number) = (Vec::<Affected>::new(), None);
+        while let Some(id) = next {
+            let Ok(commit) = self.store.commit(id) else {
+                affected.push(Affected {
+                    name: name.clone(),
+                    turns: number.map(|later| (1, later - 1)),
+                    part: "commit",
+                });
+                break;
+            };
+            (next, number) = (commit.parent, Some(commit.number()));
+            let Some(part) = self.damaged_part(&commit) else { continue };
+            match affected.last_mut() {
+                Some(Affected { turns: Some((first, _)), part: last, .. })
+                    if (*last, *first) == (part, commit.number() + 1) =>
+                {
+                    *first -= 1
+                }
+                _ => affected.push(Affected {
+                    name: name.clone(),
+                    turns: Some((commit.number(), commit.number())),
+                    part,
+                }),
+            }
+        }
+        affected
+    }
+
+    fn damaged_part(&mut self, commit: &StoredCommit) -> Option<&'static str> {
+        let facts = &commit.facts;
+        let changes = facts.file_changes.iter().flat_map(|change| [change.before, change.after]);
+        let mut files = facts
+            .snapshot
+            .iter()
+            .flat_map(|snapshot| [snapshot.files, snapshot.ignore_rules])
+            .chain(changes);
+        if !commit.turn_id().is_ok_and(|turn| self.is_whole(turn.cast())) {
+            Some("messages")
+        } else if ![facts.state, facts.shared_state, facts.artifacts]
+            .into_iter()
+            .flatten()
+            .all(|id| self.is_whole(id.cast()))
+        {
+            Some("state")
+        } else {
+            (!files.all(|id| self.is_whole(id.cast()))).then_some("files")
+        }
+    }
+
+    fn is_whole(&mut self, root: Id) -> bool {
+        let mut stack = vec![root];
+        while let Some(&id) = stack.last() {
+            if self.is_whole.contains_key(&id) {
+                stack.pop();
+                continue;
+            }
+            let named =
+                self.store.read(id).and_then(|(kind, bytes)| Kind::references(kind, &bytes));
+            let Ok(named) = named else {
+                self.is_whole.insert(id, self.store.was_left_out(id).unwrap_or(false));
+                continue;
+            };
+            let named = named
+                .iter()
+                .filter(|reference| reference.strength == Strength::Strong)
+                .map(|reference| reference.id);
+            match named
+                .clone()
+                .map(|id| self.is_whole.get(&id).copied())
+                .collect::<Option<Vec<bool>>>()
+            {
+                Some(verdicts) => drop(self.is_whole.insert(id, !verdicts.contains(&false))),
+                None => stack.extend(named),
+            }
+        }
+        self.is_whole[&root]
+    }
+}

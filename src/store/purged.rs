@@ -1,0 +1,191 @@
+//! What has been purged, in a form that recognises it without holding it.
+//!
+//! A purged object keeps its id, so that nothing which names it has to change. Its frame holds cleaned
+//! bytes under that id, and marks it as cleaned. Every later write is cleaned in the same way.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use bincode::{Decode, Encode};
+use regex::bytes::{Captures, Regex};
+use serde::de::IgnoredAny;
+
+use crate::object::{BlobId, Id, Record};
+
+/// What stands where purged text stood.
+pub const PLACEHOLDER: &str = "[purged]";
+/// Shorter text could turn up by chance inside an id, where masking it would break a reference.
+pub const SHORTEST_TEXT: usize = 6;
+/// Text is only hashed where its first four bytes fall in the right bucket. More buckets would be
+/// faster, and would tell more about those bytes.
+const BUCKET_BITS: u32 = 12;
+/// JSON inside a JSON string is opened this many times over.
+const DEEPEST_QUOTING: usize = 4;
+
+/// A string, or a number or other bare word, in valid JSON.
+static JSON_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|[^\s"{}\[\],:]+"#).expect("it is valid")
+});
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
+pub struct Purged {
+    salt: [u8; 32],
+    texts: Vec<Fingerprint>,
+    /// Whole files, in order.
+    blobs: Vec<BlobId>,
+    /// Files and folders that snapshots no longer capture.
+    paths: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+struct Fingerprint {
+    bucket: u32,
+    length: u32,
+    hash: Id,
+}
+
+impl Purged {
+    pub fn is_empty(&self) -> bool {
+        self.texts.is_empty() && self.blobs.is_empty() && self.paths.is_empty()
+    }
+
+    /// Adds text of at least [`SHORTEST_TEXT`] bytes, also as JSON would spell it.
+    pub fn add_text(&mut self, text: &str) {
+        if self.texts.is_empty() {
+            fastrand::fill(&mut self.salt);
+        }
+        let quoted = serde_json::Value::from(text).to_string();
+        for spelling in [text, &quoted[1..quoted.len() - 1]].map(str::as_bytes) {
+            let start = spelling.first_chunk().expect("the caller checked the length");
+            let fingerprint = Fingerprint {
+                bucket: self.bucket(start),
+                length: spelling.len() as u32,
+                hash: self.hash(spelling),
+            };
+            if !self.texts.contains(&fingerprint) {
+                self.texts.push(fingerprint);
+            }
+        }
+    }
+
+    pub fn add_file(&mut self, path: &[u8], versions: impl IntoIterator<Item = BlobId>) {
+        self.paths.push(path.to_vec());
+        self.blobs.extend(versions);
+        self.blobs.sort();
+        self.blobs.dedup();
+    }
+
+    pub fn has_path(&self, path: &[u8]) -> bool {
+        self.paths
+            .iter()
+            .any(|purged| matches!(path.strip_prefix(&purged[..]), Some([] | [b'/', ..])))
+    }
+
+    /// Whether a snapshot must not capture this file.
+    pub fn holds_file(&self, path: &[u8], bytes: &[u8]) -> bool {
+        !self.is_empty() && (self.has_path(path) || self.clean(BlobId::of(bytes), bytes).is_some())
+    }
+
+    /// A blob's bytes without what was purged, or `None` if it has none of it. JSON stays JSON.
+    pub fn clean(&self, id: BlobId, bytes: &[u8]) -> Option<Vec<u8>> {
+        if self.blobs.binary_search(&id).is_ok() {
+            return Some(format!("\"{PLACEHOLDER}\"").into());
+        }
+        self.clean_text(bytes, DEEPEST_QUOTING)
+    }
+
+    /// The records as they read once they are stored.
+    pub fn clean_records<'a>(&self, records: &'a [Record]) -> Cow<'a, [Record]> {
+        let clean = |record: &Record| {
+            let cleaned = self.clean(BlobId::of(&record.bytes), &record.bytes);
+            Record {
+                bytes: cleaned.map_or_else(|| record.bytes.clone(), Into::into),
+                ..record.clone()
+            }
+        };
+        if self.is_empty() { records.into() } else { records.iter().map(clean).collect() }
+    }
+
+    /// Overwrites purged text with asterisks, for encoded data whose lengths must not change.
+    /// Says whether there was any.
+    pub fn mask(&self, bytes: &mut [u8]) -> bool {
+        let found = self.find(bytes);
+        found.iter().for_each(|span| bytes[span.clone()].fill(b'*'));
+        !found.is_empty()
+    }
+
+    pub fn is_in(&self, bytes: &[u8]) -> bool {
+        !self.find(bytes).is_empty()
+    }
+
+    fn clean_text(&self, bytes: &[u8], depth: usize) -> Option<Vec<u8>> {
+        if self.texts.is_empty() || !(self.is_in(bytes) || memchr::memchr(b'\\', bytes).is_some()) {
+            return None;
+        }
+        if depth == 0 || serde_json::from_slice::<IgnoredAny>(bytes).is_err() {
+            return self.replace(bytes);
+        }
+        let quote = |text: Vec<u8>| {
+            serde_json::Value::from(String::from_utf8_lossy(&text)).to_string().into_bytes()
+        };
+        let json = JSON_TOKEN.replace_all(bytes, |token: &Captures| {
+            let token = &token[0];
+            let text = serde_json::from_slice::<bstr::BString>(token)
+                .ok()
+                .filter(|_| token.starts_with(b"\""));
+            let cleaned =
+                text.map_or_else(|| self.replace(token), |text| self.clean_text(&text, depth - 1));
+            cleaned.map_or_else(|| token.to_vec(), quote)
+        });
+        // What is left spans several tokens, so the JSON cannot keep its shape.
+        self.replace(&json).map(quote).or(match json {
+            Cow::Owned(json) if json != bytes => Some(json),
+            _ => None,
+        })
+    }
+
+    fn replace(&self, bytes: &[u8]) -> Option<Vec<u8>> {
+        let (found, mut cleaned, mut end) = (self.find(bytes), Vec::new(), 0);
+        for span in &found {
+            if span.start >= end {
+                cleaned.extend([&bytes[end..span.start], PLACEHOLDER.as_bytes()].concat());
+            }
+            end = end.max(span.end);
+        }
+        (!found.is_empty()).then(|| [&cleaned, &bytes[end..]].concat())
+    }
+
+    /// Where purged text stands, in order. The spans may overlap.
+    fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+        if self.texts.is_empty() {
+            return Vec::new();
+        }
+        let (mut found, mut is_used) = (Vec::new(), [false; 1 << BUCKET_BITS]);
+        self.texts
+            .iter()
+            .for_each(|text| is_used[text.bucket as usize % (1 << BUCKET_BITS)] = true);
+        let starts = bytes.array_windows().map(|start| self.bucket(start));
+        for (at, bucket) in starts.enumerate().filter(|&(_, bucket)| is_used[bucket as usize]) {
+            for text in self.texts.iter().filter(|text| text.bucket == bucket) {
+                let span = at..at + text.length as usize;
+                found.extend(
+                    bytes
+                        .get(span.clone())
+                        .is_some_and(|bytes| self.hash(bytes) == text.hash)
+                        .then_some(span),
+                );
+            }
+        }
+        found
+    }
+
+    fn bucket(&self, start: &[u8; 4]) -> u32 {
+        let multiplier = u32::from_le_bytes(self.salt.as_chunks().0[0]) | 1;
+        u32::from_le_bytes(*start).wrapping_mul(multiplier) >> (u32::BITS - BUCKET_BITS)
+    }
+
+    fn hash(&self, bytes: &[u8]) -> Id {
+        Id::from_bytes(*blake3::keyed_hash(&self.salt, bytes).as_bytes())
+    }
+}

@@ -1,0 +1,101 @@
+//! `purge` leaves no trace of a secret, keeps the rest usable, and keeps the secret out.
+
+use bstr::ByteSlice;
+use convo::store::engine::Range;
+use serde_json::json;
+
+use crate::harness::{ENGINES, Project};
+
+const SECRET: &str = "tok/Zq81xLeak0042";
+
+/// Looks in the store's files as they are, and inside every zstd frame of every row.
+fn store_holds(project: &Project, text: &str) -> bool {
+    let files = walkdir::WalkDir::new(project.path(".convo")).into_iter().map(Result::unwrap);
+    let mut places: Vec<_> = files.filter_map(|file| std::fs::read(file.path()).ok()).collect();
+    let rows = project.repo().store().engine().rows(Range::new(vec![], vec![255])).unwrap();
+    places.extend(rows.iter().filter_map(|(_, value)| zstd::decode_all(&value[..]).ok()));
+    places.iter().any(|bytes| bytes.contains_str(text))
+}
+
+#[test]
+fn a_secret_goes_from_everywhere_and_stays_out() {
+    for engine in ENGINES {
+        let project = Project::empty();
+        project.write("notes.txt", "fine\n");
+        project.write("config.py", format!("KEY = '{SECRET}'\n"));
+        project.ok(&format!("init --engine {engine}"));
+        let escaped = r#"{"role":"assistant","content":"it is tok\/Zq81x\u004ceak0042","n":1.0}"#;
+        let call = json!({"role": "assistant", "tool_calls": [{"id": "c", "function": {"name": "f", "arguments": json!({"key": SECRET}).to_string()}}]});
+        project.write(
+            "../chat.jsonl",
+            format!(
+                "{}\n{escaped}\n{call}\n",
+                json!({"role": "user", "content": format!("{} {SECRET}", "cut here ".repeat(5))})
+            ),
+        );
+        project.write("../big.txt", format!("{0}{SECRET}{0}", "filler words 123 ".repeat(9000)));
+        project.sh(&format!(
+            "convo commit --user 'use {SECRET}' -m 'has {SECRET}' --set 'list=[\"{SECRET}\"]' --set 'app:key=\"{SECRET}\"' \
+               --meta key={SECRET} --attach big=../big.txt --label {SECRET}
+             convo tag v1 -m {SECRET}; convo branch {SECRET}; convo branch -d {SECRET}
+             convo commit --assistant 'undone {SECRET}'; convo undo; convo add --user 'queued {SECRET}'
+             convo import ../chat.jsonl"
+        ));
+        let tip = project.id("main");
+        assert!(project.pipe(SECRET, "purge --text -").fails(1).contains("--yes"));
+        assert!(store_holds(&project, SECRET));
+
+        let said = project.pipe(format!("{SECRET}\n"), "purge --text - --yes").ok();
+        assert!(said.contains("Still in the workspace: config.py"), "{said}");
+        assert!(!store_holds(&project, "Zq81"));
+        project.ok("fsck");
+        assert_eq!(
+            (project.id("main"), project.previews("")),
+            (tip, vec!["use [purged]".to_owned()])
+        );
+        assert_eq!(project.json("state"), json!({"app:key": "[purged]", "list": ["[purged]"]}));
+        assert!(
+            project
+                .ok("export chat")
+                .contains(r#"{"role":"assistant","content":"it is [purged]","n":1.0}"#)
+        );
+        assert_eq!(project.ok("cat 1:notes.txt"), "fine\n");
+        project.fails(1, "cat 1:config.py");
+
+        // Neither a snapshot, a commit nor an import brings it back, and the file is never overwritten.
+        project.sh(&format!("convo commit --assistant 'again {SECRET}' -m {SECRET}; cp ../chat.jsonl ../copy.jsonl; echo more >> config.py"));
+        project.sh("convo import ../copy.jsonl; convo commit --user next; convo reset --hard 1; convo gc; convo fsck");
+        assert!(!store_holds(&project, "Zq81"));
+        assert_eq!(project.read("config.py"), format!("KEY = '{SECRET}'\nmore\n"));
+    }
+}
+
+#[test]
+fn a_file_goes_in_every_version_and_from_messages_that_quote_it() {
+    let project = Project::empty();
+    project.write("keys/.env", "PASSWORD=first-Zq81\n");
+    project.write("main.py", "print(1)\n");
+    project.sh("convo init; convo commit --user \"here: $(cat keys/.env)\"; echo PASSWORD=second-Zq81 > keys/.env; convo commit --assistant ok");
+    assert!(project.fails(1, "purge --path nowhere --yes").contains("no snapshot holds"));
+    project.ok("purge --path keys --dry-run");
+    assert!(store_holds(&project, "Zq81"));
+
+    assert_eq!(project.json("purge --path keys --yes")["workspace_files"], json!(["keys/.env"]));
+    project.sh("echo PASSWORD=third-Zq81 > keys/.env; echo 'print(2)' > main.py; convo commit --user more; convo reset --hard 1; convo fsck");
+    assert!(!store_holds(&project, "Zq81"));
+    assert_eq!(project.previews(""), ["here: [purged]"]);
+    assert_eq!(
+        (project.read("main.py"), project.read("keys/.env")),
+        ("print(1)\n".into(), "PASSWORD=third-Zq81\n".into())
+    );
+}
+
+#[test]
+fn what_cannot_be_purged_safely_is_refused() {
+    let project = Project::with_turns(1);
+    assert!(project.fails(1, "purge --text abc --yes").contains("at least 6 bytes"));
+    project.ok("branch leaked-name");
+    assert!(project.fails(1, "purge --text leaked-name --yes").contains("name of a branch"));
+    project.sh("convo branch -m leaked-name safe; convo purge --text leaked-name --yes");
+    assert!(project.fails(1, "branch leaked-name").contains("purged"));
+}
