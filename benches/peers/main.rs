@@ -4,10 +4,13 @@
 //! is left out. `CONVO_CORPUS` names a folder of real conversations; without it the messages are made up.
 //! `CONVO_BIN` names another convo binary to time.
 
+mod grep;
 mod import;
 mod messages;
 mod race;
 mod rewrite;
+mod scale;
+mod size;
 mod transcript;
 mod turns;
 
@@ -18,6 +21,9 @@ type Section = (&'static str, fn(&Bench));
 const SECTIONS: &[Section] = &[
     // One line a section.
     ("turns", turns::run),
+    ("size", size::run),
+    ("scale", scale::run),
+    ("grep", grep::run),
     ("import", import::run),
     ("rewrite", rewrite::run),
 ];
