@@ -3,7 +3,7 @@
 use std::env;
 use std::fmt::Display;
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use convo::repo::{Operation, Purpose, TurnRange};
@@ -30,8 +30,14 @@ pub struct GlobalArgs {
     )]
     on: Option<String>,
 
-    /// Use this store, with no workspace
-    #[arg(long, global = true, value_name = "PATH", env = "CONVO_STORE", hide_env_values = true)]
+    /// Use this store, a folder or a postgres:// URL, with no workspace
+    #[arg(
+        long,
+        global = true,
+        value_name = "PATH|URL",
+        env = "CONVO_STORE",
+        hide_env_values = true
+    )]
     store: Option<String>,
 
     /// Print results as JSON, and lists as JSON Lines
@@ -93,7 +99,7 @@ impl Shell {
     /// Opens the repository. Read standard input first: what writes to it may be waiting for the store.
     pub fn repo(&mut self) -> Result<Repo> {
         let repo = match self.store() {
-            Some(store) => Repo::open(Path::new(store), self.settings()?)?,
+            Some(store) => Repo::open_at(&store.parse()?, self.settings()?)?,
             None => Repo::discover(&env::current_dir()?, self.settings()?)?,
         };
         if repo.store().engine().is_exclusive() {

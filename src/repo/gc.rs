@@ -61,7 +61,7 @@ impl Repo {
     /// Keeps what refs and operations lead to, and frees the rest.
     pub(super) fn collect(&self, mut collector: Collector) -> Result<usize> {
         let view = self.view()?;
-        let seen = view.operations().next().transpose()?.map_or(0, |operation| operation.number);
+        let seen = collector.settled;
         let mut values: Vec<_> =
             view.all_refs()?.into_iter().map(|(name, value)| value.objects(&name)).collect();
         // A source goes first with its conversation, so that they share frames.

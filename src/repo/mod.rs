@@ -7,6 +7,7 @@ pub mod config;
 mod files;
 mod fsck;
 mod gc;
+mod location;
 mod names;
 mod operation;
 mod purge;

@@ -131,10 +131,8 @@ impl<'repo> View<'repo> {
         let mut rows = self.rows.borrow_mut();
         let unread: Vec<_> = names.into_iter().filter(|name| !rows.contains_key(name)).collect();
         if !unread.is_empty() {
-            let values = self
-                .store()
-                .engine()
-                .get_many(&unread.iter().map(RefName::key).collect::<Vec<_>>())?;
+            let values =
+                self.objects.get_with_lane(&unread.iter().map(RefName::key).collect::<Vec<_>>())?;
             for (name, value) in unread.into_iter().zip(values) {
                 let row = RefRow::decode(&name, value)?;
                 rows.insert(name, row);

@@ -23,6 +23,8 @@ const PAUSE_PER_OBJECT: Duration = Duration::from_micros(10);
 pub struct Collector<'a> {
     store: &'a Store,
     epoch: Epoch,
+    /// No journal entry up to this number is still to come. Later ones may land out of order.
+    pub settled: u64,
     follows_weak: bool,
     scrubber: Option<Scrubber<'a>>,
     kept: IdSet<Id>,
@@ -51,9 +53,11 @@ struct Visit {
 impl Store {
     /// Starts a collection. Every write that began before this has either landed or will start again.
     pub fn collector(&self, follows_weak: bool) -> Result<Collector<'_>> {
+        let settled = self.journal().next().transpose()?.map_or(0, |(number, _)| number);
         Ok(Collector {
             store: self,
             epoch: self.begin_epoch(|_| Ok(()))?,
+            settled,
             scrubber: None,
             follows_weak,
             kept: IdSet::default(),

@@ -154,7 +154,7 @@ impl Store {
             });
         }
         if !unread.is_empty() {
-            for (value, key) in self.engine().get_many(&unread)?.into_iter().zip(unread) {
+            for (value, key) in self.fetch_frames(&unread)?.into_iter().zip(unread) {
                 frames.extend(value.map(|value| (key.clone(), Frame::decode(key, value))));
             }
         }

@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::compress::{self, Effort};
-use super::engine::{Applied, JOURNAL, Range, Row, Write, journal_key, journal_number};
+use super::engine::{Applied, JOURNAL, Key, Range, Row, Write, journal_key, journal_number};
 use super::{Epoch, Store};
 use crate::object::codec;
 use crate::{Error, Result};
@@ -45,6 +45,13 @@ fn decode((key, value): &Row) -> Result<Vec<Entry>> {
         *step = number;
     }
     Ok(entries)
+}
+
+/// Expects the numbers that a run skips to be unused, since a writer may have drawn one and not yet
+/// committed. Runs never overlap, so it must then draw again.
+fn gaps(run: &[Entry]) -> impl Iterator<Item = (Key, Option<Vec<u8>>)> {
+    let skipped = run.array_windows().flat_map(|[(before, _), (after, _)]| before + 1..*after);
+    skipped.map(|number| (journal_key(number), None))
 }
 
 impl Store {
@@ -98,6 +105,7 @@ impl Store {
                 batch
                     .expected
                     .extend(run.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
+                batch.expected.extend(gaps(&entries));
                 batch.writes.extend(earlier.iter().map(|(key, _)| (key.clone(), Write::Delete)));
                 batch.writes.push((last_key.clone(), Write::Put(encode(entries, Effort::Normal)?)));
             }
@@ -127,6 +135,7 @@ impl Store {
             batch.writes.push((row.0.clone(), Write::Delete));
             batch.expected.push((row.0, Some(row.1)));
         }
+        batch.expected.extend(runs.iter().flat_map(|(run, _)| gaps(run)));
         let rows = runs.into_par_iter().map(|(run, _)| {
             let key = journal_key(run.last().map_or(0, |(number, _)| *number));
             Ok((key, Write::Put(encode(run, Effort::More)?)))

@@ -10,16 +10,19 @@
 //! | `i` id prefix, ordinal, frame | Nothing: the key says where an object is |
 //! | `o` number | The journal's entries up to that number |
 //! | `r` name | A ref, which belongs to [`crate::repo`] |
+//! | `v` | The format's version, in a store that has no folder |
 //! | `x` id prefix | Nothing: the object was left out on purpose |
 //!
 //! docs/storage.md gives the bytes.
 
+mod ahead;
 mod cache;
 mod check;
 mod chunk;
 mod collect;
 mod commit;
 mod compress;
+mod database;
 pub mod engine;
 mod epoch;
 mod folder;
@@ -27,6 +30,7 @@ mod frame;
 mod index;
 pub mod journal;
 mod left_out;
+mod location;
 mod pack;
 pub mod purged;
 mod scrub;
@@ -46,6 +50,7 @@ use self::engine::Engine;
 pub use self::epoch::Epoch;
 pub use self::folder::{FORMAT_VERSION, check_version};
 use self::frame::{Item, Place, Shape};
+pub use self::location::{Location, Url};
 pub use self::writer::{LARGEST_BLOB, Writer};
 use crate::object::{BlobId, Entry, Id, IdMap, Kind, Object, Record, TurnId, codec};
 use crate::{Error, Result};
@@ -54,6 +59,7 @@ use crate::{Error, Result};
 pub struct Store {
     shared: Arc<Shared>,
     staged: Staged,
+    trail: ahead::Trail,
 }
 
 struct Shared {
@@ -80,6 +86,7 @@ impl Store {
         Self {
             shared: Arc::new(Shared { engine, cache: Cache::default() }),
             staged: Staged::default(),
+            trail: Default::default(),
         }
     }
 
@@ -90,7 +97,11 @@ impl Store {
     /// Another handle on the same engine and cache, without anything staged.
     #[must_use]
     pub fn share(&self) -> Self {
-        Self { shared: Arc::clone(&self.shared), staged: Staged::default() }
+        Self {
+            shared: Arc::clone(&self.shared),
+            staged: Staged::default(),
+            trail: Default::default(),
+        }
     }
 
     pub fn get<T: Object>(&self, id: Id<T>) -> Result<T> {

@@ -6,13 +6,15 @@ use rayon::prelude::*;
 
 use super::engine::{Applied, Batch, Key, Range, Row, Write};
 use super::frame::{self, COMMIT, Frame, Item};
-use super::{Effort, Store, index};
+use super::{Effort, Epoch, Store, index};
 use crate::Result;
 use crate::object::{Id, IdSet};
 
 pub const FRAME: u8 = b'f';
 /// The keys of loose frames start so, then have their lane and the time. A pack's has four random bytes.
 const LOOSE: [u8; 2] = [FRAME, u8::MAX];
+/// On a distant engine, the keys of one lane's packs start so, and go on like those of loose frames.
+const LANE_PACK: [u8; 2] = [FRAME, u8::MAX - 1];
 
 /// A write up to this size is left loose.
 const LOOSE_BYTES: usize = 64 << 10;
@@ -26,12 +28,27 @@ const STEP_FRAMES: usize = 64;
 const STEP_BYTES: usize = 512 << 10;
 
 /// Frames that are likely to be read together.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Lane([u8; 4]);
 
 impl Lane {
     pub fn named(name: &str) -> Self {
         Self(blake3::hash(name.as_bytes()).as_bytes().as_chunks().0[0])
+    }
+
+    /// The lane that a frame's key names, if any.
+    pub fn of(key: &[u8]) -> Option<Self> {
+        Some(Self(*key.get(LOOSE.len()..)?.first_chunk()?))
+    }
+
+    /// What the keys of its loose frames start with.
+    pub fn loose(self) -> Key {
+        [&LOOSE[..], &self.0].concat()
+    }
+
+    /// What the keys of its packs start with, on a distant engine.
+    pub fn packed(self) -> Key {
+        [&LANE_PACK[..], &self.0].concat()
     }
 }
 
@@ -84,30 +101,31 @@ fn runs(mut items: &[Item], effort: Effort) -> Vec<&[Item]> {
     runs
 }
 
-fn fresh_key(loose_in: Option<Lane>) -> Key {
-    match loose_in {
-        Some(Lane(lane)) => {
+fn fresh_key(prefix: Option<&Key>) -> Key {
+    match prefix {
+        Some(prefix) => {
             let time = jiff::Timestamp::now().as_microsecond().to_be_bytes();
-            [&LOOSE[..], &lane, &time[1..]].concat()
+            [prefix, &time[1..]].concat()
         }
         None => [&[FRAME][..], &fastrand::u32(..0xff00_0000).to_be_bytes()].concat(),
     }
 }
 
 impl Store {
-    /// Applies `batch` along with the frames and their index rows.
+    /// Applies `batch` along with the frames and their index rows. With the `prefix` of a lane, their
+    /// keys go by the time.
     pub(super) fn apply_with_frames(
         &self,
         mut batch: Batch,
         frames: &mut [NewFrame],
-        loose_in: Option<Lane>,
+        prefix: Option<Key>,
     ) -> Result<Applied> {
         let (own_writes, own_expected) = (batch.writes.len(), batch.expected.len());
         loop {
             let mut keys = IdSet::default();
             let mut index_rows = Vec::new();
             for NewFrame { key, value, ids } in frames.iter_mut() {
-                let unused = std::iter::repeat_with(|| fresh_key(loose_in))
+                let unused = std::iter::repeat_with(|| fresh_key(prefix.as_ref()))
                     .find(|key| keys.insert(key.clone()));
                 *key = unused.expect("the names never run out");
                 index_rows
@@ -136,14 +154,29 @@ impl Store {
     pub fn pack_loose(&self) -> Result<()> {
         let epoch = self.epoch()?;
         let pile = self.engine().rows(Range::prefix(&LOOSE).limit(2 * PILE))?;
-        let lane = |(key, _): &Row| key.get(..LOOSE.len() + size_of::<Lane>()).map(<[u8]>::to_vec);
-        let mut lanes: Vec<&[Row]> = pile.chunk_by(|a, b| lane(a) == lane(b)).collect();
+        let mut lanes: Vec<&[Row]> =
+            pile.chunk_by(|a, b| Lane::of(&a.0) == Lane::of(&b.0)).collect();
         lanes.retain(|rows| rows.len() >= LANE_PILE || pile.len() >= PILE);
         lanes.sort_by_key(|rows| Reverse(rows.len()));
 
+        // From afar a lane is read by its keys, so its packs hold no other's turns.
+        if self.engine().is_distant() {
+            return lanes.into_iter().take(STEP_FRAMES).try_for_each(|rows| {
+                self.pack_rows(&epoch, rows.iter(), Lane::of(&rows[0].0).map(Lane::packed))
+            });
+        }
+        self.pack_rows(&epoch, lanes.into_iter().flatten(), None)
+    }
+
+    fn pack_rows<'a>(
+        &self,
+        epoch: &Epoch,
+        rows: impl Iterator<Item = &'a Row>,
+        prefix: Option<Key>,
+    ) -> Result<()> {
         let mut batch = epoch.batch();
         let (mut items, mut seen, mut bytes) = (Vec::new(), IdSet::default(), 0);
-        for (key, value) in lanes.into_iter().flatten().take(STEP_FRAMES) {
+        for (key, value) in rows.take(STEP_FRAMES) {
             // A damaged frame stays where it is, for `fsck` to name.
             let Ok(loose) = unpack(key.clone(), value.clone()) else { continue };
             batch.writes.extend(deletions(key, &loose));
@@ -154,7 +187,7 @@ impl Store {
             }
         }
         if !items.is_empty() && !epoch.is_paused() {
-            self.apply_with_frames(batch, &mut frames(&items, Effort::Normal)?, None)?;
+            self.apply_with_frames(batch, &mut frames(&items, Effort::Normal)?, prefix)?;
         }
         Ok(())
     }

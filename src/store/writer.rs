@@ -29,7 +29,7 @@ const WORTH_SHARING: usize = 1024;
 pub struct Writer {
     store: Store,
     epoch: Epoch,
-    lane: Lane,
+    pub(super) lane: Lane,
     effort: Effort,
 }
 
@@ -115,9 +115,12 @@ impl Writer {
     pub fn apply(&mut self, mut batch: Batch) -> Result<Applied> {
         let items = self.take_new_items()?;
         let mut frames = pack::frames(&items, self.effort)?;
-        let lane = pack::is_small(&items).then_some(self.lane);
+        let prefix = match pack::is_small(&items) {
+            true => Some(self.lane.loose()),
+            false => (frames.len() == 1 && self.engine().is_distant()).then(|| self.lane.packed()),
+        };
         batch.expected.extend(self.epoch.batch().expected);
-        self.store.apply_with_frames(batch, &mut frames, lane)
+        self.store.apply_with_frames(batch, &mut frames, prefix)
     }
 
     fn stage_object<T: Object>(&mut self, object: &T, summary: Option<Summary>) -> Result<Id<T>> {
@@ -149,6 +152,9 @@ impl Writer {
     /// The staged objects that the store lacks, or that are too small to look for.
     fn take_new_items(&mut self) -> Result<Vec<Item>> {
         let mut items = mem::take(&mut self.store.staged).items;
+        if self.engine().is_distant() && pack::is_small(&items) {
+            return Ok(items);
+        }
         let is_cheap =
             |item: &Item| matches!(item.shape, BLOB | TURN) && item.bytes.len() < WORTH_SHARING;
         let sought: Vec<Id> =

@@ -214,7 +214,7 @@ pub fn corpus() -> Option<PathBuf> {
 }
 
 /// Writes past the test runner's capture, so that a skip is seen.
-fn skip(reason: &str) {
+pub fn skip(reason: &str) {
     let test = std::thread::current().name().unwrap_or_default().to_owned();
     std::io::stderr().write_all(format!("skipped {test}: {reason}\n").as_bytes()).unwrap();
 }

@@ -9,6 +9,7 @@ mod looking;
 mod messages;
 mod moving;
 mod objects;
+mod postgres;
 mod providers;
 mod purge;
 mod record;

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use convo::store::Location;
 use convo::store::engine::EngineKind;
 use convo::{Error, Repo, Result};
 use serde_json::json;
@@ -26,11 +27,12 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let settings = shell.settings()?;
     let (project, mut not_captured) =
         (args.folder.as_deref().unwrap_or(Path::new(".")), Vec::new());
-    let repo = match shell.store() {
+    let location: Option<Location> = shell.store().map(str::parse).transpose()?;
+    let repo = match &location {
         Some(_) if args.folder.is_some() => {
             return Err(Error::usage("give DIR or --store, not both"));
         }
-        Some(store) => Repo::create(Path::new(store), args.engine, settings)?,
+        Some(location) => Repo::create_at(location, args.engine, settings)?,
         None if args.no_files => Repo::create_in(project, args.engine, settings)?,
         None => {
             let (repo, captured) = Repo::create_tracking(project, args.engine, settings)?;
@@ -39,10 +41,12 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         }
     };
     shell.report_not_captured(&not_captured);
-    let folder = repo.folder().map(Path::to_string_lossy).unwrap_or_default();
+    let (folder, engine) = match (repo.folder(), location) {
+        (None, Some(url)) => (url.to_string(), "postgres".to_owned()),
+        (folder, _) => (folder.unwrap_or(project).display().to_string(), args.engine.to_string()),
+    };
     let tracks_files = repo.view()?.tracks_files()?;
-    let json =
-        json!({"store": folder, "engine": args.engine.to_string(), "tracks_files": tracks_files});
+    let json = json!({"store": folder, "engine": engine, "tracks_files": tracks_files});
     let files = if tracks_files { ", with a snapshot of the files" } else { "" };
     shell.result(&json, format_args!("Made a convo store in {}{files}", Safe::line(&folder)))
 }

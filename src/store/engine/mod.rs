@@ -1,11 +1,13 @@
 //! The seam under the store: ordered byte keys, and one atomic, durable way to write them.
 
+mod postgres;
 mod sled;
 mod sqlite;
 
 use std::fmt;
 use std::path::Path;
 
+pub use self::postgres::Postgres;
 pub use self::sled::Sled;
 pub use self::sqlite::Sqlite;
 use crate::{Error, Result};
@@ -34,6 +36,11 @@ pub trait Engine: Send + Sync {
 
     /// Whether other processes wait while this one has the engine open.
     fn is_exclusive(&self) -> bool {
+        false
+    }
+
+    /// Whether each call crosses a network, so that reading too much beats reading twice.
+    fn is_distant(&self) -> bool {
         false
     }
 
