@@ -94,6 +94,15 @@ impl Provider {
         request.get("tools").items().into_iter().find_map(Self::of_tool).or(by_model)
     }
 
+    /// Whose conversation this is, by all that shows it. A system prompt outside the messages decides.
+    pub fn of_conversation(request: &Object, messages: &[Json]) -> Option<Self> {
+        let has_system =
+            |provider: &Self| provider.system_keys().iter().any(|key| request.has(key));
+        let by_request = Self::of_request(request);
+        let by_message = || messages.iter().copied().find_map(Self::of_message);
+        by_request.filter(has_system).or_else(by_message).or(by_request)
+    }
+
     fn of_tool(tool: Json) -> Option<Self> {
         let tool = tool.object();
         if tool.has("function") {

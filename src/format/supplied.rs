@@ -115,11 +115,8 @@ impl Supplied {
     }
 
     fn add_request(&mut self, body: &Object) -> Result<()> {
-        let by_message = body.get("messages").items().into_iter().find_map(Provider::of_message);
-        let provider = match Provider::of_request(body) {
-            Some(provider) if provider.system_keys().iter().any(|key| body.has(key)) => provider,
-            by_request => by_message.or(by_request).unwrap_or(Provider::OpenAi),
-        };
+        let provider = Provider::of_conversation(body, &body.get("messages").items())
+            .unwrap_or(Provider::OpenAi);
         let messages_key = if body.has("messages") { "messages" } else { provider.messages_key() };
         let system_keys = provider.system_keys();
         let settings = body.keeping(|key| key != messages_key && !system_keys.contains(&key));

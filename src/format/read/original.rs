@@ -5,7 +5,6 @@ use std::io::Read;
 use std::mem;
 use std::ops::Range;
 
-use bincode::{Decode, Encode};
 use bytes::Bytes;
 
 use super::container::Tracked;
@@ -21,7 +20,7 @@ const SOURCE_BYTES: usize = 4 << 10;
 const LONGEST_BETWEEN: usize = 1 << 10;
 
 /// A text that has been read to its end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Original {
     pub source: SourceId,
     pub length: u64,
@@ -30,12 +29,12 @@ pub struct Original {
 }
 
 /// Where to go on with a transcript: at the start of its last turn, which may yet grow.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bookmark {
     pub original: Original,
     pub at: Position,
     /// Of the bytes from `at` to the end of `original`.
-    checksum: u32,
+    pub checksum: u32,
 }
 
 impl Bookmark {

@@ -103,10 +103,10 @@ fn read_bare(input: &mut Input, first: &Value, named: Option<&'static Format>) -
     }
     let mut messages = Messages::new(format);
     input.begin(Header { format: Some(messages.format.name), ..Header::default() })?;
-    input.push(messages.item(first, first.json())?)?;
+    messages.push(input, first, first.json())?;
     while let Some(next) = input.peek(0)?.filter(continues) {
         input.next_value()?;
-        input.push(messages.item(&next, next.json())?)?;
+        messages.push(input, &next, next.json())?;
     }
     input.end().map(drop)
 }
@@ -144,7 +144,7 @@ fn read_wrapped(
         }
     }
     for message in list {
-        input.push(messages.item(value, message)?)?;
+        messages.push(input, value, message)?;
     }
     input.end().map(drop)
 }
@@ -160,11 +160,7 @@ fn format_of_wrapped(wrapper: &Object, messages: &[Json]) -> Option<&'static For
     if messages.first().is_some_and(|first| is_sharegpt(&first.object())) {
         return Some(&sharegpt::FORMAT);
     }
-    let has_system =
-        |provider: &Provider| provider.system_keys().iter().any(|key| wrapper.has(key));
-    let by_request = Provider::of_request(wrapper);
-    let by_message = || messages.iter().copied().find_map(Provider::of_message);
-    by_request.filter(has_system).or_else(by_message).or(by_request).map(Provider::format)
+    Provider::of_conversation(wrapper, messages).map(Provider::format)
 }
 
 /// Makes items of the messages of one conversation.
@@ -177,6 +173,20 @@ impl Messages {
     /// Plain text would do for any provider, and is taken to be OpenAI's.
     fn new(format: Option<&'static Format>) -> Self {
         Self { format: format.unwrap_or(&openai::FORMAT), replies: Replies::default() }
+    }
+
+    fn push(&mut self, input: &mut Input, value: &Value, message: Json) -> Result<()> {
+        let item = self.item(value, message)?;
+        if item.record.kind == EntryKind::Note {
+            let role = message.get("role").raw();
+            input.warn(
+                value.at,
+                format_args!(
+                    "a message with the unknown role {role:.40} is kept, but no model will see it"
+                ),
+            );
+        }
+        input.push(item).map(drop)
     }
 
     fn item(&mut self, value: &Value, message: Json) -> Result<Item> {

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use bincode::{Decode, Encode};
 
-use crate::format::read::{Bookmark, Original};
-use crate::object::{BlobId, CommitId, codec};
+use crate::format::read::{Bookmark, Original, Position};
+use crate::object::{BlobId, CommitId, Id, codec};
 use crate::repo::{Line, RefName, RefValue, Transaction};
 use crate::store::Store;
-use crate::{Result, View};
+use crate::{Error, Result, View};
 
 const CURSOR: &str = "cursor";
 /// Named by a cursor's key and a file's name. It holds that file's source.
@@ -19,7 +19,7 @@ const DIVERTED: &str = "diverted";
 /// A longer id is hashed.
 const LONGEST_ID: usize = 100;
 
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Debug)]
 pub struct Cursor {
     /// Where new turns go.
     pub branch: String,
@@ -33,8 +33,19 @@ pub struct Cursor {
     pub adoption: Option<Adoption>,
 }
 
+/// A cursor as a ref's data. The ref holds the tips, then the source, then what an adoption names.
+#[derive(Encode, Decode)]
+struct Stored {
+    branch: String,
+    earlier_branches: Vec<String>,
+    /// The original's length and checksum, and the bookmark's place and checksum.
+    original: Option<(u64, u32)>,
+    bookmark: Option<(Position, u32)>,
+    adopted_length: Option<u64>,
+}
+
 /// The start of a transcript that stands for commits which were there before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug)]
 pub struct Adoption {
     pub length: u64,
     tip: CommitId,
@@ -74,20 +85,56 @@ impl Cursor {
     }
 
     pub fn load(view: &View, key: &str) -> Result<Option<Self>> {
-        view.get(&RefName::new(CURSOR, key))?.map(|value| codec::decode(&value.data)).transpose()
+        view.get(&RefName::new(CURSOR, key))?.map(Self::decode).transpose()
     }
 
     /// Every cursor, with its key.
     pub fn all(view: &View) -> Result<Vec<(String, Self)>> {
         let cursors = view.list(CURSOR, "")?.into_iter();
-        cursors.map(|(name, value)| Ok((name.name().into(), codec::decode(&value.data)?))).collect()
+        cursors.map(|(name, value)| Ok((name.name().into(), Self::decode(value)?))).collect()
     }
 
     pub fn save(&self, tx: &mut Transaction, key: &str) {
         let mut ids: Vec<_> = self.tips().map(CommitId::cast).collect();
         ids.extend(self.original.map(|original| original.source.cast()));
         ids.extend(self.adoption.iter().flat_map(|start| [start.tip.cast(), start.marks.cast()]));
-        tx.set(RefName::new(CURSOR, key), Some(RefValue { ids, data: codec::encode(self) }));
+        let stored = Stored {
+            branch: self.branch.clone(),
+            earlier_branches: self.earlier_branches.clone(),
+            original: self.original.map(|original| (original.length, original.checksum)),
+            bookmark: self.bookmark.map(|bookmark| (bookmark.at, bookmark.checksum)),
+            adopted_length: self.adoption.map(|adoption| adoption.length),
+        };
+        tx.set(RefName::new(CURSOR, key), Some(RefValue { ids, data: codec::encode(&stored) }));
+    }
+
+    fn decode(RefValue { mut ids, data }: RefValue) -> Result<Self> {
+        let Stored { branch, earlier_branches, original, bookmark, adopted_length } =
+            codec::decode(&data)?;
+        let adoption = adopted_length.and_then(|length| {
+            Some(Adoption { length, marks: ids.pop()?.cast(), tip: ids.pop()?.cast() })
+        });
+        let original = original.and_then(|(length, checksum)| {
+            Some(Original { source: ids.pop()?.cast(), length, checksum })
+        });
+        let bookmark = bookmark.zip(original).map(|((at, checksum), original)| Bookmark {
+            original,
+            at,
+            checksum,
+        });
+        let mut tips = ids.into_iter().map(Id::cast);
+        let tip = tips
+            .next()
+            .ok_or_else(|| Error::damaged(format!("the cursor of {branch} has no tip")))?;
+        Ok(Self {
+            branch,
+            earlier_branches,
+            tip,
+            forks: tips.collect(),
+            original,
+            bookmark,
+            adoption,
+        })
     }
 
     pub fn delete(tx: &mut Transaction, key: &str) {

@@ -94,9 +94,9 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
         Self { tx, mode, annotate, advance, report, names, met, reading, is_broken: false }
     }
 
-    /// Imports one file, and fails if that does.
+    /// Imports one transcript, and fails if that does.
     pub fn import_one(mut self, path: &Path, format: &'static Reader) -> Result<ImportReport> {
-        self.read_file(&Listed { is_found: true, ..Listed::new(path) }, Some(format))?;
+        self.read_file(&Listed::new(path), Some(format))?;
         Ok(self.report)
     }
 
@@ -128,7 +128,7 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
                     path: canonical.clone(),
                     shown: listed.shown.clone(),
                     key: key.clone(),
-                    is_found: listed.is_found && matches!(self.mode, Mode::Thorough),
+                    is_found: listed.is_found,
                     from_start,
                     ..Reading::default()
                 };
@@ -163,6 +163,8 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
         }
         match unknown {
             _ if has_conversation || !listed.should_be_known() => Ok(()),
+            // An agent may not have written its first line yet.
+            _ if matches!(self.mode, Mode::Live { .. }) => Ok(()),
             Some(error) => Err(error).context(&listed.shown),
             None if listed.is_found => Ok(()),
             None => Err(Error::invalid("it holds no conversation")).context(&listed.shown),

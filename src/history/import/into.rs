@@ -15,6 +15,7 @@ use crate::format::json::minify;
 use crate::format::read::{
     Bookmark, Cut, Header, Input, Item, Outcome, Place, Position, Reader, Sink, Tie, each_text,
 };
+use crate::message::Part;
 use crate::object::{
     BlobId, CommitId, EntryKind, Link, List, ListId, Object, Record, Role, Source, SourceId,
 };
@@ -180,8 +181,8 @@ impl Shared {
         let plain = |records: &[Record]| {
             let mut parts = said(records);
             parts.retain(|(role, part)| match part {
-                crate::message::Part::Text(text) => !text.is_empty() || *role != Role::Assistant,
-                part => !matches!(part, crate::message::Part::Thinking(_)),
+                Part::Text(text) => !text.is_empty() || *role != Role::Assistant,
+                part => !matches!(part, Part::Thinking(_)),
             });
             parts
         };
@@ -277,12 +278,8 @@ impl Sink for History {
     }
 
     fn earlier_messages(&mut self) -> Result<Vec<Record>> {
-        let before = |place: Place| self.items.get((place.turn as usize).checked_sub(1)?);
-        let path = std::iter::successors(before(self.here()), |(place, _)| before(*place));
-        let records = path.map(|(_, item)| item.record.clone());
-        let mut messages: Vec<_> = records.filter(|record| record.kind.role().is_some()).collect();
-        messages.reverse();
-        Ok(messages)
+        let records = self.path().into_iter().map(|item| &item.record);
+        Ok(records.filter(|record| record.kind.role().is_some()).cloned().collect())
     }
 
     fn link(&mut self, _: Link) {}

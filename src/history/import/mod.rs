@@ -26,7 +26,7 @@ use self::importer::{Importer, Mode};
 pub use self::original::{OriginalFile, Sidecar};
 use crate::format::read::Reader;
 use crate::object::{CommitId, Facts, Record};
-use crate::repo::Transaction;
+use crate::repo::{Line, Transaction};
 use crate::{Context, Error, Repo, Result};
 
 /// Something to import.
@@ -180,15 +180,10 @@ impl Transaction<'_> {
         let &(_, tip) =
             marks.last().ok_or_else(|| Error::invalid("there is no turn to go on from"))?;
         let tip = self.store().commit(tip)?;
-        self.move_line(&crate::repo::Line::Branch(branch.to_owned()), Some(&tip))?;
+        self.move_line(&Line::Branch(branch.to_owned()), Some(&tip))?;
         let mode = Mode::Adopting(cursor::Cursor::adopting(self, branch, marks)?.into());
         let mut annotate = |_: &mut Transaction, _: RecordedTurn| Ok(());
-        let report =
-            Importer::new(self, mode, &mut annotate, &|_| {}).import_one(transcript, format)?;
-        match report.conversations[..] {
-            [] => Err(Error::invalid("it holds no conversation")).context(transcript.display()),
-            _ => Ok(()),
-        }
+        Importer::new(self, mode, &mut annotate, &|_| {}).import_one(transcript, format).map(drop)
     }
 }
 
@@ -215,6 +210,6 @@ fn command(origins: &[Origin]) -> String {
             format!("import {}", path.file_name().unwrap_or(path.as_ref()).display())
         }
         [Origin::Stream(..)] => "import -".to_owned(),
-        _ => format!("import of {} files", origins.len()),
+        _ => format!("import of {} paths", origins.len()),
     }
 }

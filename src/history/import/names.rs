@@ -1,9 +1,9 @@
 //! Names for new branches.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::format::read::Header;
-use crate::repo::{Line, RefName};
+use crate::repo::RefName;
 use crate::{Result, View};
 
 /// In characters.
@@ -53,27 +53,31 @@ fn clean(name: &str) -> String {
     }
 }
 
-/// Finds free names, and remembers how far it counted for each.
+/// Finds names that no branch, tag or queue has.
 #[derive(Default)]
-pub struct FreeNames(HashMap<String, u64>);
+pub struct FreeNames {
+    /// How far each name has been counted up.
+    numbers: HashMap<String, u64>,
+    /// The tags and queues whose names start with `prefix`. One look serves a whole file's branches.
+    prefix: Option<String>,
+    reserved: HashSet<String>,
+}
 
 impl FreeNames {
     /// `wanted`, or else `wanted-2` and so on.
     pub fn find(&mut self, view: &View, wanted: &str) -> Result<String> {
+        let prefix = wanted.rsplit_once('/').map_or(wanted, |(folder, _)| folder);
+        if self.prefix.as_deref() != Some(prefix) {
+            let refs = [view.list(RefName::TAG, prefix)?, view.list(RefName::QUEUE, prefix)?];
+            self.reserved = refs.iter().flatten().map(|(name, _)| name.name().to_owned()).collect();
+            self.prefix = Some(prefix.to_owned());
+        }
         let mut name = wanted.to_owned();
-        loop {
-            let line = Line::Branch(name.clone());
-            let refs = [line.tip_ref(), line.queue_ref(), RefName::tag(&name)];
-            view.prefetch(refs.clone())?;
-            if refs
-                .iter()
-                .try_fold(true, |free, name| view.get(name).map(|value| free && value.is_none()))?
-            {
-                return Ok(name);
-            }
-            let number = self.0.entry(wanted.to_owned()).or_insert(1);
+        while self.reserved.contains(&name) || view.has_branch(&name)? {
+            let number = self.numbers.entry(wanted.to_owned()).or_insert(1);
             *number += 1;
             name = format!("{wanted}-{number}");
         }
+        Ok(name)
     }
 }

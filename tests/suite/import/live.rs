@@ -100,3 +100,13 @@ fn an_adopted_transcript_goes_on_from_its_branch_without_duplicates() {
         (vec!["main".into()], vec!["done".into()])
     );
 }
+
+#[test]
+fn a_transcript_with_no_whole_line_yet_is_no_failure() {
+    let project = Project::new();
+    for text in ["", "{\"parentUuid\":nu"] {
+        project.write("log.jsonl", text);
+        follow(&project, "");
+    }
+    assert_eq!(operations(&project), 1);
+}

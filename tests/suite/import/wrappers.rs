@@ -118,7 +118,9 @@ fn names_need_no_quotes_and_take_no_existing_one() {
 #[test]
 fn unknown_records_and_odd_spellings_are_kept() {
     let text = "{\"role\": \"user\", \"content\": \"\\u003cb\\u003e\", \"cost\": 5e-06}\n{\"role\":\"exit\",\"content\":\"done\"}\n";
-    let project = imported("odd.jsonl", text);
+    let project = Project::new();
+    project.write("odd.jsonl", text);
+    assert!(project.run("import odd.jsonl").stderr.contains("unknown role \"exit\""));
     assert!(project.ok("export").contains(text.lines().next().unwrap()));
     assert!(!project.ok("export").contains("done"));
     assert_eq!(project.ok("export odd --original"), text);
