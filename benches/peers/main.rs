@@ -6,6 +6,7 @@
 
 mod grep;
 mod import;
+mod files;
 mod messages;
 mod race;
 mod rewrite;
@@ -26,6 +27,7 @@ const SECTIONS: &[Section] = &[
     ("grep", grep::run),
     ("import", import::run),
     ("rewrite", rewrite::run),
+    ("files", files::run),
 ];
 
 fn main() {

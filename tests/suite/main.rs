@@ -3,6 +3,10 @@
 mod damage;
 mod engines;
 mod export;
+mod disk;
+mod export;
+mod files_model;
+#[allow(dead_code)]
 mod harness;
 mod import;
 mod looking;
@@ -18,4 +22,6 @@ mod rewrite_property;
 mod scripts;
 mod state;
 mod store;
+mod restoring;
+mod snapshots;
 mod validity;
