@@ -7,6 +7,7 @@
 mod grep;
 mod import;
 mod files;
+mod import;
 mod messages;
 mod race;
 mod rewrite;

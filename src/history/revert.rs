@@ -1,6 +1,8 @@
 //! `revert`: takes some turns' own changes out of the files, and keeps all other changes.
 //! `reset --keep` does the same with the agent's.
 
+use std::collections::BTreeSet;
+
 use super::files::no_snapshot;
 use crate::Result;
 use crate::object::{Actor, FileChange};
@@ -32,16 +34,16 @@ impl Transaction<'_> {
         let steps: Vec<_> =
             back.chain(changes(&entered).filter(is_agents).map(Step::forwards)).collect();
         if self.merge_turns(&[&left[..], &entered].concat(), &steps)? {
+            let mut unknown = BTreeSet::new();
             for change in changes(&left).filter(|change| change.by == Actor::Unknown) {
-                let mut files = workspace::diff(self.store(), change.before, change.after)?;
-                let plan = self.plan();
-                files.retain(|file| !plan.writes.iter().any(|written| written.path == file.path));
-                plan.skip(
-                    files
-                        .into_iter()
-                        .map(|file| Skipped { path: file.path, reason: Reason::UnknownAuthor }),
-                );
+                let files = workspace::diff(self.store(), change.before, change.after)?;
+                unknown.extend(files.into_iter().map(|file| file.path));
             }
+            let plan = self.plan();
+            plan.writes.iter().for_each(|file| _ = unknown.remove(&file.path));
+            plan.skip(
+                unknown.into_iter().map(|path| Skipped { path, reason: Reason::UnknownAuthor }),
+            );
         }
         Ok(())
     }

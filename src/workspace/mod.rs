@@ -17,6 +17,7 @@ mod patch;
 pub mod path;
 mod plan;
 mod restore;
+mod room;
 mod rules;
 mod scan;
 mod threads;

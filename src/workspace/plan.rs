@@ -7,10 +7,11 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 use rustix::fs::{Access, AtFlags};
 
+use super::Workspace;
 use super::path::{self, FilePath};
+use super::room::Room;
 use super::rules::{self, Judge, RULE_NAMES, RuleTexts};
 use super::tree::{FileDiff, edit, empty_tree};
-use super::{Workspace, disk};
 use crate::object::{Node, TreeId};
 use crate::store::{Store, Writer};
 use crate::{Context, Result};
@@ -147,9 +148,9 @@ impl Workspace {
                 skipped.insert(path, Reason::Ignored);
             }
         }
-        let mut needless = BTreeSet::new();
+        let (mut needless, room) = (BTreeSet::new(), Room::new(&self.disk, removed));
         for FileDiff { path, after, .. } in known().filter(|file| file.before.is_none()) {
-            if !self.is_free(path, &removed).context(path)? {
+            if !room.is_free(path).context(path)? {
                 match self.disk.read(path, self.options.max_file_size) {
                     Ok(Some(file)) if Some(file.node()) == *after => drop(needless.insert(path)),
                     _ => drop(skipped.insert(path, Reason::InTheWay)),
@@ -197,48 +198,6 @@ impl Workspace {
             }
         }
         Ok(ignored)
-    }
-
-    /// Whether a file can be made at `path` once these files are removed.
-    fn is_free(&self, path: &[u8], removed: &BTreeSet<&FilePath>) -> io::Result<bool> {
-        for place in path::folders_above(path).chain([path]) {
-            match self.disk.stat(place)? {
-                None => return Ok(true),
-                Some(stat) if disk::file_type(&stat).is_dir() => {}
-                Some(stat) => return self.is_removed(place, &stat, removed),
-            }
-        }
-        self.is_emptied(path, removed)
-    }
-
-    /// Where case does not count, `Readme` is found under the name `README` that replaces it.
-    fn is_removed(
-        &self,
-        path: &[u8],
-        stat: &rustix::fs::Stat,
-        removed: &BTreeSet<&FilePath>,
-    ) -> io::Result<bool> {
-        if removed.contains(&FilePath::from(path)) {
-            return Ok(true);
-        }
-        let folded = path.to_lowercase();
-        let twin = removed
-            .iter()
-            .find(|other| other.len() == path.len() && other.to_lowercase() == folded);
-        let twin = twin.map(|twin| self.disk.stat(twin)).transpose()?.flatten();
-        Ok(twin.is_some_and(|twin| twin.st_ino == stat.st_ino && stat.st_nlink == 1))
-    }
-
-    /// Whether a folder will hold nothing but folders.
-    fn is_emptied(&self, folder: &[u8], removed: &BTreeSet<&FilePath>) -> io::Result<bool> {
-        for (name, kind) in disk::list(&disk::open_folder(&self.disk.root, folder)?)? {
-            let inner = path::join(folder, &name);
-            let is_plain_folder = kind.is_dir() && !path::is_reserved(&name);
-            if !(removed.contains(&inner) || is_plain_folder && self.is_emptied(&inner, removed)?) {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 
     /// Fails now if a folder would refuse a write halfway through.

@@ -1,9 +1,9 @@
 //! Behaviour, through the binary and the library. One test binary keeps the build short.
 
 mod damage;
+mod disk;
 mod engines;
 mod export;
-mod disk;
 mod export;
 mod files_model;
 #[allow(dead_code)]
@@ -19,9 +19,9 @@ mod purge;
 mod record;
 mod rewrite;
 mod rewrite_property;
+mod restoring;
 mod scripts;
+mod snapshots;
 mod state;
 mod store;
-mod restoring;
-mod snapshots;
 mod validity;

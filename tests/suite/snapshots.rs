@@ -67,9 +67,9 @@ fn what_git_would_ignore_is_ignored_without_git() {
 #[test]
 fn convoignore_has_the_last_word() {
     let project = Project::tracking(
-        r"mkdir -p data/deep; printf 'data/\n.env\n' > .gitignore
+        r"mkdir -p data/deep; printf 'data/\n.env\n.key\n' > .gitignore
         printf '!.env\n!data/deep/seed.csv\nnotes\n' > .convoignore
-        touch .env notes data/big data/deep/big data/deep/seed.csv",
+        touch .env .key notes data/big data/deep/big data/deep/seed.csv",
     );
     assert_eq!(captured(&project), ".convoignore .env .gitignore data/deep/seed.csv");
 }
