@@ -91,7 +91,7 @@ impl Shell {
             author: variable("CONVO_AUTHOR"),
             time: time.transpose().context("CONVO_TIME")?.map(Into::into),
             home: env::var_os("HOME").map(PathBuf::from),
-            global_excludes: Some(ignore::gitignore::gitconfig_excludes_path),
+            config_home: variable("XDG_CONFIG_HOME").map(PathBuf::from),
             progress: Some(super::files::show_progress),
         })
     }

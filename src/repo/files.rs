@@ -97,7 +97,7 @@ impl Repo {
     }
 
     /// The operation whose files were being written when its process died, if that was the last to
-    /// happen to them. It costs one `stat` when there is none.
+    /// happen to them. It costs one look at a folder when there is none.
     pub fn unfinished_restore(&self) -> Result<Option<Operation>> {
         if self.project().is_none() || !self.folder().is_some_and(Workspace::may_be_restoring) {
             return Ok(None);
@@ -169,7 +169,8 @@ impl View<'_> {
         })?;
         let options = Options {
             max_file_size: self.config()?.max_file_size(),
-            global_excludes: repo.settings.global_excludes.and_then(|find| find()),
+            home: repo.settings.home.clone(),
+            config_home: repo.settings.config_home.clone(),
             current_folder: repo.current_folder.clone(),
             progress: repo.settings.progress,
         };

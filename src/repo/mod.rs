@@ -65,10 +65,10 @@ pub struct Settings {
     pub author: Option<String>,
     /// Stops the clock, for output that can be reproduced.
     pub time: Option<Time>,
-    /// The user's home folder, whose files are never tracked.
+    /// The user's home folder. Its files are never tracked, and git's global excludes are found from it.
     pub home: Option<PathBuf>,
-    /// Finds git's global excludes file. It is called only to snapshot or write files.
-    pub global_excludes: Option<fn() -> Option<PathBuf>>,
+    /// Where the user's configuration is, if not in `.config` under `home`.
+    pub config_home: Option<PathBuf>,
     /// Hears of each file that a snapshot reads, from any thread.
     pub progress: Option<fn(Progress)>,
 }

@@ -59,8 +59,11 @@ impl Disk {
         for name in path::names(path) {
             folder = match open_folder(&folder, name) {
                 Err(Errno::NOENT) => {
-                    fs::mkdirat(&folder, name, Mode::from_raw_mode(0o777))?;
-                    open_folder(&folder, name)?
+                    match fs::mkdirat(&folder, name, Mode::from_raw_mode(0o777)) {
+                        // Another thread may just have made it.
+                        Ok(()) | Err(Errno::EXIST) => open_folder(&folder, name)?,
+                        Err(error) => return Err(error.into()),
+                    }
                 }
                 inner => inner?,
             };

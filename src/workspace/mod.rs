@@ -12,6 +12,7 @@
 
 mod cache;
 mod disk;
+mod git;
 mod merge;
 mod patch;
 pub mod path;
@@ -52,8 +53,9 @@ pub struct Workspace {
 pub struct Options {
     /// A larger file is not captured.
     pub max_file_size: u64,
-    /// Git's `core.excludesFile`.
-    pub global_excludes: Option<PathBuf>,
+    /// These two lead to git's global excludes.
+    pub home: Option<PathBuf>,
+    pub config_home: Option<PathBuf>,
     /// A folder to keep even if it is emptied, since the user's shell is in it.
     pub current_folder: FilePath,
     pub progress: Option<fn(Progress)>,

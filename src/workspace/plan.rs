@@ -165,10 +165,6 @@ impl Workspace {
         Ok(Plan { writes, skipped: skipped.collect(), ..Plan::default() })
     }
 
-    fn outer_rules(&self) -> RuleTexts {
-        self.disk.outer_rules(self.options.global_excludes.as_deref())
-    }
-
     /// Those of `paths` that the recorded rules ignore, or the rules on disk will once `wanted` is
     /// written. What the rules on disk ignore now was never captured.
     fn ignored<'a>(

@@ -12,9 +12,11 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use bstr::ByteSlice;
-use rustix::fs::{AtFlags, CWD};
+use bytes::Bytes;
+use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use rustix::io::Errno;
 
 use super::disk::{self, Disk};
@@ -24,11 +26,13 @@ use crate::object::{Node, TreeId};
 use crate::store::{LARGEST_BLOB, Store};
 use crate::{Context, Error, Result};
 
-/// Holds the number of an operation from before the restore began.
-const NOTE_FILE: &str = "restoring";
-const DRAFTS_FOLDER: &str = "drafts";
-/// Syncs that wait together share one flush of the disk.
-const SYNC_THREADS: usize = 12;
+/// In the store's folder. It is empty unless a restore has begun and not ended.
+const FOLDER: &str = "restoring";
+/// The note is an empty file, named this and the number of an operation from before the restore.
+const NOTE: &str = "after-";
+/// Each sync, rename and removal may wait for the disk, so they do it together.
+const MOST_THREADS: usize = 8;
+const JOBS_A_THREAD: usize = 3;
 
 /// New files that wait to be moved into place. Dropping this removes those that were not.
 pub struct Drafts {
@@ -43,80 +47,90 @@ impl Drafts {
 
 impl Drop for Drafts {
     fn drop(&mut self) {
-        // The next restore clears whatever stays.
-        let _ = fs::remove_dir_all(&self.folder);
+        clear(&self.folder, |name| !name.starts_with(NOTE));
     }
 }
 
 impl Workspace {
     /// Whether a restore may be under way, or was cut short. It takes no lock.
     pub fn may_be_restoring(store_folder: &Path) -> bool {
-        store_folder.join(NOTE_FILE).exists()
+        names_in(&store_folder.join(FOLDER)).next().is_some()
     }
 
     /// If a restore was cut short, clears its drafts and gives an operation that came before it.
     pub fn unfinished_after(&self) -> Option<u64> {
-        let note = fs::read_to_string(self.store_folder.join(NOTE_FILE)).ok()?;
-        drop(self.drafts());
-        // A note is whole before its operation is stored, so none follows a torn one.
-        Some(note.strip_suffix('\n').and_then(|number| number.parse().ok()).unwrap_or(u64::MAX))
+        let leftovers = self.drafts();
+        names_in(&leftovers.folder).filter_map(|name| name.strip_prefix(NOTE)?.parse().ok()).min()
     }
 
     /// Removes the note that a restore has begun.
     pub fn settle(&self) {
-        // There is usually none. One that stays only warns once more.
-        let _ = fs::remove_file(self.store_folder.join(NOTE_FILE));
+        clear(&self.store_folder.join(FOLDER), |_| true);
     }
 
     /// Step 1. It also checks that the saved copies of the old files can be read.
     pub fn draft(&self, store: &Store, writes: &[FileDiff], last_operation: u64) -> Result<Drafts> {
-        let note = self.store_folder.join(NOTE_FILE);
-        if self.unfinished_after().is_none_or(|earlier| earlier > last_operation) {
-            fs::write(&note, format!("{last_operation}\n")).context(note.display())?;
-        }
+        drop(self.drafts());
         let drafts = self.drafts();
-        fs::create_dir_all(&drafts.folder).context(drafts.folder.display())?;
-        let mut unsynced = vec![note, self.store_folder.clone()];
-        for (position, FileDiff { path, before, after }) in writes.iter().enumerate() {
-            before.and_then(Node::id).map(|id| store.blob(id.cast())).transpose().context(path)?;
-            let Some(node) = *after else { continue };
-            let draft = drafts.path(position);
-            if let Some(file) = create(store, node, &draft).context(path)? {
-                self.keep_permissions(path, node, &file).context(path)?;
-                unsynced.push(draft);
-            }
+        let place = drafts.folder.display();
+        if !drafts.folder.exists() {
+            fs::create_dir(&drafts.folder).context(&place)?;
+            File::open(&self.store_folder)?.sync_all()?;
         }
-        sync_all(unsynced.iter().map(File::open)).context(drafts.folder.display())?;
+        let note =
+            File::create(drafts.folder.join(format!("{NOTE}{last_operation}"))).context(&place)?;
+        // The store is read on one thread at a time, which then needs only one connection.
+        let contents = writes.iter().enumerate().map(|(position, file)| {
+            let saved = file.before.and_then(Node::id).map(|id| store.blob(id.cast())).transpose();
+            let new = || file.after.map(|node| contents(store, node)).transpose();
+            (position, file, saved.and_then(|_| new()))
+        });
+        together(writes.len(), contents, |(position, file, bytes)| {
+            let Some((node, bytes)) = file.after.zip(bytes.context(&file.path)?) else {
+                return Ok(());
+            };
+            let Some(draft) = create(node, &bytes, &drafts.path(position)).context(&file.path)?
+            else {
+                return Ok(());
+            };
+            self.keep_permissions(&file.path, node, &draft)
+                .and_then(|()| draft.sync_all())
+                .context(&file.path)
+        })?;
+        note.sync_all().and_then(|()| File::open(&drafts.folder)?.sync_all()).context(&place)?;
         Ok(drafts)
     }
 
     /// Steps 3 and 4. A file that has changed since it was saved is left, and named in the error.
     pub fn apply(&self, writes: &[FileDiff], drafts: Drafts) -> Result<()> {
-        let mut failures = Vec::new();
-        let mut attempt = |path: &FilePath, result: io::Result<()>| {
-            failures.extend(result.err().map(|error| format!("{path}: {error}")));
-        };
-        let removals = || writes.iter().filter(|file| file.after.is_none());
-        removals().for_each(|file| attempt(&file.path, self.remove(file)));
-        for (position, file) in writes.iter().enumerate().filter(|(_, file)| file.after.is_some()) {
-            attempt(&file.path, self.place(file, &drafts.path(position)));
+        let failures = Mutex::new(BTreeSet::new());
+        let (removed, placed): (Vec<_>, Vec<_>) =
+            writes.iter().enumerate().partition(|(_, file)| file.after.is_none());
+        for files in [&removed, &placed] {
+            together(files.len(), files.iter(), |&(position, file)| {
+                let outcome = match file.after {
+                    None => self.remove(file),
+                    Some(_) => self.place(file, &drafts.path(position)),
+                };
+                let failure = outcome.err().map(|error| format!("\n    {}: {error}", file.path));
+                failures.lock().unwrap_or_else(PoisonError::into_inner).extend(failure);
+                Ok(())
+            })?;
         }
-        removals().for_each(|file| self.prune(&file.path));
-        let above = writes.iter().flat_map(|file| path::folders_above(&file.path));
-        let folders = BTreeSet::from_iter(above.chain([&b""[..]]));
-        let handles = folders.iter().filter_map(|folder| self.disk.folder(folder).transpose());
-        sync_all(handles.map(|handle| handle.map(File::from))).context(self.disk.path.display())?;
-        match &failures[..] {
-            [] => Ok(()),
-            _ => Err(Error::io(format!(
-                "some files were not written:\n    {}",
-                failures.join("\n    ")
-            ))),
+        removed.iter().for_each(|(_, file)| self.prune(&file.path));
+        let folders = changed_folders(writes);
+        together(folders.len(), folders.into_iter(), |folder| {
+            let synced = self.disk.folder(folder)?.map(|handle| File::from(handle).sync_all());
+            synced.unwrap_or(Ok(())).context(folder.as_bstr())
+        })?;
+        match String::from_iter(failures.into_inner().unwrap_or_else(PoisonError::into_inner)) {
+            failures if failures.is_empty() => Ok(()),
+            failures => Err(Error::io(format!("some files were not written:{failures}"))),
         }
     }
 
     fn drafts(&self) -> Drafts {
-        Drafts { folder: self.store_folder.join(DRAFTS_FOLDER) }
+        Drafts { folder: self.store_folder.join(FOLDER) }
     }
 
     /// A snapshot knows only whether a file is executable, so a private file stays private.
@@ -192,7 +206,6 @@ fn remove_empty_folders(parent: &OwnedFd, name: &[u8]) -> io::Result<()> {
 }
 
 fn copy(draft: &Path, folder: &OwnedFd, name: &[u8]) -> io::Result<()> {
-    use rustix::fs::{Mode, OFlags};
     if let Ok(target) = fs::read_link(draft) {
         return Ok(rustix::fs::symlinkat(target, folder, name)?);
     }
@@ -203,26 +216,54 @@ fn copy(draft: &Path, folder: &OwnedFd, name: &[u8]) -> io::Result<()> {
     file.sync_all()
 }
 
-/// Makes a new file or link. Returns the file, if it is one.
-fn create(store: &Store, node: Node, path: &Path) -> Result<Option<File>> {
+fn contents(store: &Store, node: Node) -> Result<Bytes> {
     let id = node.id().expect("only captured files are written");
     if store.is_cleaned(id)? {
         return Err(Error::not_found("this version of the file was purged"));
     }
-    let bytes = store.blob(id.cast())?;
+    store.blob(id.cast())
+}
+
+/// Makes a new file or link. Returns the file, if it is one.
+fn create(node: Node, bytes: &[u8], path: &Path) -> io::Result<Option<File>> {
     if let Node::Symlink(_) = node {
-        std::os::unix::fs::symlink(path::to_os(&bytes), path)?;
-        return Ok(None);
+        return std::os::unix::fs::symlink(path::to_os(bytes), path).map(|()| None);
     }
     let mode = if let Node::Executable(_) = node { 0o777 } else { 0o666 };
     let mut file = File::options().write(true).create_new(true).mode(mode).open(path)?;
-    file.write_all(&bytes)?;
+    file.write_all(bytes)?;
     Ok(Some(file))
 }
 
-fn sync_all(files: impl Iterator<Item = io::Result<File>> + Send) -> Result<()> {
-    let threads = files.size_hint().1.map_or(SYNC_THREADS, |most| most.min(SYNC_THREADS));
-    threads::share(threads, files, || (), |(), file| Ok(file?.sync_all()?)).map(drop)
+/// Each file's folder and, where folders may have come or gone, those above it.
+fn changed_folders(writes: &[FileDiff]) -> BTreeSet<&[u8]> {
+    let mut folders = BTreeSet::new();
+    for FileDiff { path, before, after } in writes {
+        let reach = if before.is_some() && after.is_some() { 1 } else { usize::MAX };
+        folders.extend(path::folders_above(path).rev().chain([&b""[..]]).take(reach));
+    }
+    folders
+}
+
+fn together<Job>(
+    count: usize,
+    jobs: impl Iterator<Item = Job> + Send,
+    work: impl Fn(Job) -> Result<()> + Sync,
+) -> Result<()> {
+    let threads = count.div_ceil(JOBS_A_THREAD).min(MOST_THREADS);
+    threads::share(threads, jobs, || (), |(), job| work(job)).map(drop)
+}
+
+fn names_in(folder: &Path) -> impl Iterator<Item = String> + use<> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.map(|entry| entry.file_name().to_string_lossy().into_owned())
+}
+
+/// What cannot be removed now is tried again by the next command.
+fn clear(folder: &Path, is_spent: fn(&str) -> bool) {
+    for name in names_in(folder).filter(|name| is_spent(name)) {
+        let _ = fs::remove_file(folder.join(name));
+    }
 }
 
 /// Writes a tree of files into an empty folder of the caller's own, such as a temporary one.
@@ -234,7 +275,12 @@ pub fn write_scratch(store: &Store, files: TreeId, folder: &Path) -> Result<Vec<
             Some(node) => {
                 let parent = path::split(&file.path).0;
                 disk.make_folder(parent).context(parent.as_bstr())?;
-                create(store, node, &folder.join(path::to_os(&file.path))).context(&file.path)?;
+                create(
+                    node,
+                    &contents(store, node).context(&file.path)?,
+                    &folder.join(path::to_os(&file.path)),
+                )
+                .context(&file.path)?;
             }
             None => missing.push(file.path),
         }

@@ -16,6 +16,7 @@ use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use super::disk::{self, Disk};
 use super::path::{self, FilePath};
+use super::{Workspace, git};
 use crate::Result;
 use crate::object::{IdMap, TreeId};
 use crate::store::Store;
@@ -25,8 +26,6 @@ const GITIGNORE: &[u8] = b".gitignore";
 const CONVOIGNORE: &[u8] = b".convoignore";
 /// The names that bring rules to their folder, the weakest first.
 pub const RULE_NAMES: [&[u8]; 3] = [REPOSITORY, GITIGNORE, CONVOIGNORE];
-/// Git's own limit.
-const LARGEST_RULE_FILE: u64 = 100 << 20;
 /// The rank of the global excludes, which hold in nested repositories too.
 const GLOBAL: &[u8] = b"/000/";
 
@@ -203,36 +202,42 @@ impl Disk {
     pub fn rule_text(&self, key: &[u8]) -> Option<Bytes> {
         let (folder, name) = path::split(key);
         if name == REPOSITORY {
-            return excludes_of(&self.path.join(path::to_os(folder)));
+            return git::excludes_of(&self.path.join(path::to_os(folder)));
         }
-        let file = disk::read(self.root.as_fd(), key, LARGEST_RULE_FILE).ok()??;
+        let file = disk::read(self.root.as_fd(), key, git::LARGEST_RULE_FILE).ok()??;
         disk::file_type(&file.stat).is_file().then_some(file.bytes)
     }
+}
 
+impl Workspace {
     /// The global excludes, and the rules of a git repository that the project is a part of.
-    pub fn outer_rules(&self, global_excludes: Option<&Path>) -> RuleTexts {
+    pub(super) fn outer_rules(&self) -> RuleTexts {
+        let project = &self.disk.path;
         let key = |rank: usize, folder: &Path| {
-            let to_project = self.path.strip_prefix(folder).expect("the folder is above it");
+            let to_project = project.strip_prefix(folder).expect("the folder is above it");
             FilePath::from([format!("/{rank:03}/").as_bytes(), &path::from_os(to_project)].concat())
         };
         let mut texts = RuleTexts::new();
-        let mut above: Vec<_> = self.path.ancestors().collect();
+        let mut above: Vec<_> = project.ancestors().collect();
         let top = above.iter().position(|folder| folder.join(".git").exists()).unwrap_or(0);
         above.truncate(top + 1);
         let mut is_ignored = false;
         for (rank, pair) in (2..).zip(above.windows(2).rev()) {
             let (inner, folder) = (pair[0], pair[1]);
             if rank == 2 {
-                texts.extend(excludes_of(folder).map(|text| (key(1, folder), text)));
+                texts.extend(git::excludes_of(folder).map(|text| (key(1, folder), text)));
             }
-            texts.extend(read(&folder.join(".gitignore")).map(|text| (key(rank, folder), text)));
-            is_ignored |= hides(&texts, self.path.strip_prefix(inner).expect("it is above"));
+            texts.extend(
+                git::read(&folder.join(".gitignore")).map(|text| (key(rank, folder), text)),
+            );
+            is_ignored |= hides(&texts, project.strip_prefix(inner).expect("it is above"));
         }
         // A repository that ignores the whole project, as one of dotfiles may, has no say in it.
         if is_ignored {
             texts.clear();
         }
-        texts.extend(global_excludes.and_then(read).map(|text| (key(0, &self.path), text)));
+        let global = git::global_excludes(above[top], &self.options);
+        texts.extend(global.map(|text| (key(0, project), text)));
         texts
     }
 }
@@ -245,23 +250,4 @@ fn hides(outer: &RuleTexts, to_project: &Path) -> bool {
         sheet.ignores(folder.strip_suffix(b"/").unwrap_or(folder), true)
     });
     verdicts.next() == Some(true)
-}
-
-/// The `info/exclude` of the repository in `folder`, if there is a repository.
-fn excludes_of(folder: &Path) -> Option<Bytes> {
-    let mut git = folder.join(".git");
-    git.symlink_metadata().ok()?;
-    // A submodule's or a worktree's `.git` is a file that says where the real one is.
-    if let Some(target) = read(&git).as_ref().and_then(|text| text.strip_prefix(b"gitdir:")) {
-        git = folder.join(path::to_os(target.trim()));
-        if let Some(common) = read(&git.join("commondir")) {
-            git.push(path::to_os(common.trim()));
-        }
-    }
-    Some(read(&git.join("info/exclude")).unwrap_or_default())
-}
-
-fn read(path: &Path) -> Option<Bytes> {
-    path.metadata().ok().filter(|file| file.is_file() && file.len() <= LARGEST_RULE_FILE)?;
-    std::fs::read(path).ok().map(Bytes::from)
 }

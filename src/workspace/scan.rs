@@ -42,7 +42,7 @@ impl Workspace {
         let start = Start::now(&self.cache_file);
         let bytes = cache::read(&self.cache_file);
         let (cache, store) = (Cache::parse(&bytes, objects.began_in()), objects.share());
-        let outer = self.disk.outer_rules(self.options.global_excludes.as_deref());
+        let outer = self.outer_rules();
         let rules = Rules::outer(&outer);
         let walk = Walk {
             disk: &self.disk,

@@ -404,7 +404,8 @@ fn a_kill_in_mid_restore_is_reported_and_undone() {
         let (is_partial, warning) = (project.read("1399") == "mine", project.run("log").stderr);
         assert!(!is_partial || warning.contains("was interrupted"), "{warning}");
         assert!(
-            project.files().keys().eq(before.keys()) && !project.path(".convo/drafts").exists()
+            project.files().keys().eq(before.keys())
+                && fs::read_dir(project.path(".convo/restoring")).unwrap().count() <= 1
         );
         project.ok("undo");
         assert_eq!((project.files(), project.run("log").stderr), (before.clone(), String::new()));

@@ -65,6 +65,18 @@ fn what_git_would_ignore_is_ignored_without_git() {
 }
 
 #[test]
+fn the_excludes_file_is_the_one_that_git_is_set_to() {
+    let project = Project::tracking(
+        r#"printf '[core]\n\texcludesFile = "~/my rules" # mine\n' > ~/.gitconfig; echo a > ~/'my rules'; touch a b"#,
+    );
+    assert_eq!(captured(&project), "b");
+    project.agent(
+        r"mkdir .git; printf '[core]\nexcludesfile=~/other\n' > .git/config; echo b > ~/other",
+    );
+    assert_eq!(captured(&project), "a");
+}
+
+#[test]
 fn convoignore_has_the_last_word() {
     let project = Project::tracking(
         r"mkdir -p data/deep; printf 'data/\n.env\n.key\n' > .gitignore
