@@ -4,7 +4,6 @@ mod damage;
 mod disk;
 mod engines;
 mod export;
-mod export;
 mod files_model;
 #[allow(dead_code)]
 mod harness;
