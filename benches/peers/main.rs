@@ -4,9 +4,8 @@
 //! is left out. `CONVO_CORPUS` names a folder of real conversations; without it the messages are made up.
 //! `CONVO_BIN` names another convo binary to time.
 
-mod grep;
-mod import;
 mod files;
+mod grep;
 mod import;
 mod messages;
 mod race;
