@@ -38,6 +38,8 @@ pub mod repo;
 
 pub mod history;
 
+pub mod report;
+
 pub mod server;
 
 pub use error::{Context, Error, ErrorKind, Result};

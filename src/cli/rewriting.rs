@@ -1,16 +1,14 @@
 //! What the commands that rewrite have in common: their options, and how they report.
 
-use convo::history::rewrite::{Action, Outcome, RewriteOptions, Rewriting, Rewritten};
-use convo::object::CommitId;
+use convo::history::rewrite::{Action, Outcome, RewriteOptions, Rewriting};
 use convo::repo::FileOptions;
+use convo::report::RewrittenJson;
 use convo::store::StoredCommit;
 use convo::{Repo, Result, View};
-use serde::Serialize;
-use serde_json::{Value, json};
 
 use super::files::FileArgs;
-use super::render::commit::{CommitJson, gist};
-use super::render::{count, files, style};
+use super::render::commit::gist;
+use super::render::{Both, count, files, style};
 use super::shell::Shell;
 
 #[derive(clap::Args, Clone, Copy)]
@@ -56,20 +54,6 @@ pub fn held(view: &View) -> Repo {
     view.line().branch().map_or_else(|| view.repo().clone(), |branch| view.repo().on(branch))
 }
 
-#[derive(Serialize)]
-struct RewrittenJson<'a> {
-    branch: Option<&'a str>,
-    #[serde(flatten)]
-    at: Value,
-    previous: Option<CommitId>,
-    abandoned: Option<CommitId>,
-    #[serde(flatten)]
-    files: Value,
-    tokens_saved: Option<i64>,
-    steps: Vec<Value>,
-    notices: Vec<String>,
-}
-
 impl Shell {
     /// Says which turns each range among these revisions covers.
     pub fn cover(&self, repo: &Repo, revisions: &[String]) -> Result<()> {
@@ -96,7 +80,8 @@ impl Shell {
             self.note("There is nothing to change.");
         }
         if self.wants_json() {
-            self.rewritten_json(repo, &done, options)?;
+            let files = files::plan_json(&done.files, options.dry_run);
+            self.out.json(&Both(RewrittenJson::new(repo, &done)?, files))?;
             return self.report_files(&done.files, options.dry_run);
         }
         if options.dry_run {
@@ -129,35 +114,6 @@ impl Shell {
                 palette.paint(style::ID, source.id.short()),
                 gist(palette, source)
             )
-        })
-    }
-
-    fn rewritten_json(
-        &mut self,
-        repo: &Repo,
-        done: &Rewritten,
-        options: RewriteOptions,
-    ) -> Result<()> {
-        let at = match &done.tip {
-            Some(tip) => {
-                let names = repo.view()?.names().at(tip.id)?;
-                serde_json::to_value(CommitJson::new(tip, &names))?
-            }
-            None => json!({"id": null, "turn": 0}),
-        };
-        let step = |Outcome { action, source, result }: &Outcome| {
-            let (new_turn, new_id) = result.unzip();
-            json!({"action": action, "turn": source.number(), "id": source.id, "new_turn": new_turn, "new_id": new_id})
-        };
-        self.out.json(&RewrittenJson {
-            branch: done.line.branch(),
-            at,
-            previous: done.old_tip.as_ref().map(|commit| commit.id),
-            abandoned: done.abandoned.as_ref().map(|commit| commit.id),
-            files: files::plan_json(&done.files, options.dry_run),
-            tokens_saved: done.tokens_saved,
-            steps: done.outcomes.iter().map(step).collect(),
-            notices: done.notices.iter().map(ToString::to_string).collect(),
         })
     }
 }

@@ -20,6 +20,7 @@ mod provider;
 pub mod read;
 mod reply;
 pub mod sharegpt;
+mod spell;
 mod supplied;
 mod usage;
 pub mod write;

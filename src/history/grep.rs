@@ -13,7 +13,7 @@ use crate::{Result, View, format};
 /// How many turns one thread takes at a time.
 const BATCH: usize = 256;
 
-#[derive(Clone, Debug, serde::Serialize)]
+#[derive(Clone, Debug, serde::Serialize, schemars::JsonSchema)]
 pub struct Hit {
     /// A branch or tag that holds the turn. `None` on an abandoned path or a detached HEAD.
     pub branch: Option<String>,

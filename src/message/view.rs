@@ -62,7 +62,7 @@ pub enum Signature {
 }
 
 /// The model's request to run a tool.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 pub struct Call {
     /// Empty where the format has no call ids. Not always unique.
     pub id: String,

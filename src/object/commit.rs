@@ -60,7 +60,7 @@ pub enum Actor {
 }
 
 /// A tie to a commit of another conversation.
-#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Encode, Decode, serde::Serialize, schemars::JsonSchema)]
 pub struct Link {
     pub kind: LinkKind,
     /// The other conversation's branch, as it was called then.
@@ -68,7 +68,9 @@ pub struct Link {
     pub commit: CommitId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, serde::Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, serde::Serialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum LinkKind {
     Subagent,

@@ -40,7 +40,18 @@ pub enum EntryKind {
 }
 
 /// Who a message is from. A tool result is `Tool`, whatever its format calls it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, serde::Serialize, clap::ValueEnum)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Encode,
+    Decode,
+    serde::Serialize,
+    clap::ValueEnum,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     System,
@@ -95,6 +106,15 @@ impl Record {
 impl EntryKind {
     /// The label of a message that an agent wrote in the user's name, such as a project's instructions.
     pub const INJECTED: &str = "injected";
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Message { .. } => "message",
+            Self::Setup => "setup",
+            Self::Note => "note",
+            Self::Compaction { .. } => "compaction",
+        }
+    }
 
     pub fn is_injected(&self) -> bool {
         self.labels().iter().any(|label| label == Self::INJECTED)

@@ -11,7 +11,7 @@ pub(super) const NAMES: u8 = b'n';
 const ID_BYTES: usize = 10;
 
 /// The names at one commit.
-#[derive(Clone, Debug, Default, serde::Serialize)]
+#[derive(Clone, Debug, Default, serde::Serialize, schemars::JsonSchema)]
 pub struct Names {
     pub branches: Vec<String>,
     pub tags: Vec<String>,

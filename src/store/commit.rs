@@ -30,7 +30,18 @@ pub struct Summary {
 }
 
 /// The size of the context at the end of a turn.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode, serde::Serialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Encode,
+    Decode,
+    serde::Serialize,
+    schemars::JsonSchema,
+)]
 pub struct Tokens {
     pub count: u64,
     /// False if a provider reported this count.

@@ -35,7 +35,7 @@ struct Side {
     bytes: Bytes,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 pub struct LineCounts {
     pub added: usize,
     pub removed: usize,

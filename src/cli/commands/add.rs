@@ -1,5 +1,5 @@
+use convo::report::QueuedJson;
 use convo::{Error, Result};
-use serde_json::json;
 
 use crate::cli::input::Messages;
 use crate::cli::render::count;
@@ -27,5 +27,5 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     }
     let queued = shell.repo()?.add(&records, args.channel.as_deref(), &args.labels)?;
     let text = format!("Queued {}; the queue has {queued}", count(records.len(), "message"));
-    shell.result(&json!({"added": records.len(), "queued": queued}), text)
+    shell.result(&QueuedJson { added: records.len(), queued }, text)
 }

@@ -1,8 +1,8 @@
 use std::io::{self, IsTerminal};
 
 use convo::repo::Named;
+use convo::report::{BranchJson, DeletedJson};
 use convo::{Result, View};
-use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
 use crate::cli::render::commit::brief;
@@ -44,13 +44,12 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             return list(shell, &view, &view.branches()?, view.line().branch(), args.verbose);
         }
         (Some(name), _) if args.delete => {
-            let tip = repo.delete_branch(name, args.force)?.abandoned;
-            let json = json!({"branch": name, "abandoned": tip.as_ref().map(|commit| commit.id)});
+            let moved = repo.delete_branch(name, args.force)?;
             return shell.result(
-                &json,
+                &DeletedJson::new(&moved),
                 format_args!(
                     "Deleted {name}, which was at {}",
-                    brief(shell.out.palette, tip.as_ref())
+                    brief(shell.out.palette, moved.abandoned.as_ref())
                 ),
             );
         }
@@ -77,16 +76,10 @@ pub fn list(
     let (palette, widest) =
         (shell.out.palette, all.iter().map(|named| named.name.width()).max().unwrap_or(0));
     shell.out.page();
-    for Named { name, tip: id, note } in all {
+    for named @ Named { name, tip: id, note } in all {
         let (tip, is_current) = (view.store().tip(*id)?, current == Some(name));
         if shell.wants_json() {
-            let (turn, preview) =
-                tip.as_ref().map_or((0, ""), |commit| (commit.number(), &commit.summary.preview));
-            let mut json = json!({"name": name, "id": id, "turn": turn, "preview": preview, "current": is_current});
-            if !note.is_empty() {
-                json["message"] = note.as_str().into();
-            }
-            shell.out.json(&json)?;
+            shell.out.json(&BranchJson::new(named, tip.as_ref(), is_current))?;
             continue;
         }
         let (mark, style) =

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use convo::history::MessageDiff;
+use convo::report::{DiffJson, FileStatJson};
 use convo::store::StoredCommit;
 use convo::workspace::{FileDiff, FilePath};
 use convo::{Error, Result, View};
@@ -98,7 +99,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             "messages": {"added": added, "removed": removed, "changed": changed},
             "state": state.len(),
             "artifacts": artifacts.len(),
-            "files": changed_files.iter().filter(|_| shell.wants_json()).map(|file| files::stat_json(view.store(), file)).collect::<Result<Vec<_>>>()?,
+            "files": FileStatJson::each(view.store(), if shell.wants_json() { &changed_files } else { &[] })?,
         });
         if !shell.wants_json() {
             files::write_stat(&mut shell.out, "", view.store(), &changed_files)?;
@@ -112,12 +113,12 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         let added = count(added, "message");
         shell.result(&json, format_args!("{added} added, {removed} removed, {changed} changed; {state} and {artifacts} changed"))
     } else if shell.wants_json() {
-        messages.iter().try_for_each(|change| shell.out.json(&diff::message_json(change)))?;
-        state.iter().try_for_each(|change| shell.out.json(&diff::state_json(change)))?;
-        artifacts.iter().try_for_each(|change| shell.out.json(&diff::artifact_json(change)))?;
+        messages.iter().try_for_each(|change| shell.out.json(&DiffJson::message(change)))?;
+        state.iter().try_for_each(|change| shell.out.json(&DiffJson::state(change)))?;
+        artifacts.iter().try_for_each(|change| shell.out.json(&DiffJson::artifact(change)))?;
         changed_files
             .iter()
-            .try_for_each(|file| shell.out.json(&files::patch_json(view.store(), file)?))
+            .try_for_each(|file| shell.out.json(&DiffJson::file(view.store(), file, true)?))
     } else {
         messages.iter().try_for_each(|change| diff::write_message(&mut shell.out, change))?;
         state.iter().try_for_each(|change| diff::write_state(&mut shell.out, change))?;

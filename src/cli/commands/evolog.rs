@@ -1,8 +1,9 @@
 use convo::Result;
 use convo::object::CommitId;
+use convo::report::CommitJson;
 use serde::Serialize;
 
-use crate::cli::render::commit::{CommitJson, Current, gist, heading};
+use crate::cli::render::commit::{Current, gist, heading};
 use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
@@ -15,7 +16,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct VersionJson<'a> {
     #[serde(flatten)]
-    commit: CommitJson<'a>,
+    commit: CommitJson,
     predecessors: &'a [CommitId],
 }
 

@@ -2,13 +2,14 @@ use std::path::PathBuf;
 
 use convo::history::{Edge, Filter, LogQuery, LogRow};
 use convo::object::Role;
+use convo::report::{CommitJson, FileStatJson};
 use convo::workspace::{FileDiff, path};
 use convo::{Result, View};
 use serde::Serialize;
 
 use crate::cli::files;
 use crate::cli::output::Output;
-use crate::cli::render::commit::{CommitJson, Current, gist, heading, said};
+use crate::cli::render::commit::{Current, gist, heading, said};
 use crate::cli::render::{self, Safe, graph, style};
 use crate::cli::shell::Shell;
 
@@ -72,12 +73,12 @@ impl FilterArgs {
 }
 
 #[derive(Serialize)]
-struct RowJson<'a> {
+struct RowJson {
     #[serde(flatten)]
-    commit: CommitJson<'a>,
+    commit: CommitJson,
     abandoned: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
-    files: Option<Vec<serde_json::Value>>,
+    files: Option<Vec<FileStatJson>>,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
@@ -101,11 +102,10 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             if args.stat { shell.changed_files(&view, row.commit)? } else { Vec::new() };
         changed.retain(|file| path::is_picked(&file.path, &query.paths));
         if wants_json {
-            let files = changed.iter().map(|file| render::files::stat_json(view.store(), file));
             return shell.out.json(&RowJson {
                 commit: CommitJson::new(row.commit, &row.names),
                 abandoned: row.is_abandoned,
-                files: args.stat.then(|| files.collect()).transpose()?,
+                files: args.stat.then(|| FileStatJson::each(view.store(), &changed)).transpose()?,
             });
         }
         args.write_row(&mut shell.out, &view, &current, row, &changed)

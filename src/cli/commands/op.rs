@@ -1,7 +1,9 @@
+use convo::report::{FileJson, OperationJson};
 use convo::{Result, workspace};
+use serde_json::json;
 
 use crate::cli::files::UndoArgs;
-use crate::cli::render::{files, operation};
+use crate::cli::render::{Both, files, operation};
 use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
@@ -53,7 +55,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             };
             shell.out.page();
             operations.take(limit.unwrap_or(usize::MAX)).try_for_each(|found| match found? {
-                found if shell.wants_json() => shell.out.json(&operation::to_json(&found)),
+                found if shell.wants_json() => shell.out.json(&OperationJson::new(&found)),
                 found => writeln!(shell.out, "{}", operation::line(palette, &found)),
             })
         }
@@ -63,8 +65,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             let written =
                 found.files.map(|files| workspace::diff(repo.store(), files.before, files.after));
             let written = written.transpose()?.unwrap_or_default();
-            let mut json = operation::to_json(&found);
-            json["files"] = written.iter().map(files::to_json).collect();
+            let json = Both(OperationJson::new(&found), json!({"files": FileJson::each(&written)}));
             shell.out.page();
             shell.result(&json, operation::line(palette, &found))?;
             if shell.wants_json() {

@@ -1,5 +1,5 @@
 use convo::Result;
-use serde_json::json;
+use convo::report::PrunedJson;
 
 use crate::cli::render::commit::brief;
 use crate::cli::shell::Shell;
@@ -19,6 +19,6 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let verb = if args.dry_run { "Would drop" } else { "Dropped" };
     shell.repo()?.prune(&args.revision, args.dry_run)?.iter().try_for_each(|tip| {
         let text = format!("{verb} the path that ends at {}", brief(shell.out.palette, Some(tip)));
-        shell.result(&json!({"id": tip.id, "turn": tip.number()}), text)
+        shell.result(&PrunedJson::new(tip), text)
     })
 }

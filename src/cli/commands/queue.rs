@@ -1,9 +1,10 @@
 use convo::object::Record;
+use convo::report::RecordJson;
 use convo::{Result, format, message};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::render::message::{RecordJson, label};
+use crate::cli::render::message::label;
 use crate::cli::render::{Safe, count};
 use crate::cli::shell::Shell;
 
@@ -28,10 +29,10 @@ enum Action {
 }
 
 #[derive(Serialize)]
-struct QueuedJson<'a> {
+struct QueuedJson {
     position: usize,
     #[serde(flatten)]
-    entry: RecordJson<'a>,
+    entry: RecordJson,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {

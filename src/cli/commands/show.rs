@@ -1,12 +1,11 @@
 use convo::object::{Actor, EntryKind, LinkKind};
+use convo::report::TurnJson;
 use convo::store::StoredCommit;
 use convo::{Result, View};
-use serde::Serialize;
-use serde_json::Value;
 
 use crate::cli::output::Output;
-use crate::cli::render::commit::{CommitJson, Current, brief, heading};
-use crate::cli::render::message::{RecordJson, write_indented, write_record};
+use crate::cli::render::commit::{Current, brief, heading};
+use crate::cli::render::message::{write_indented, write_record};
 use crate::cli::render::{Safe, count, diff, files, style};
 use crate::cli::shell::Shell;
 
@@ -21,15 +20,6 @@ pub struct Args {
     stat: bool,
 }
 
-#[derive(Serialize)]
-struct ShowJson<'a> {
-    #[serde(flatten)]
-    commit: CommitJson<'a>,
-    messages: Vec<RecordJson<'a>>,
-    artifacts: Vec<String>,
-    files: Vec<Value>,
-}
-
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
     let view = repo.view()?;
@@ -41,18 +31,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     for (position, commit) in commits.iter().enumerate() {
         let changed = shell.changed_files(&view, commit)?;
         if shell.wants_json() {
-            let (names, records) = (view.names().at(commit.id)?, view.store().records(commit)?);
-            let (messages, artifacts) =
-                (records.iter().map(RecordJson::new).collect(), view.artifact_names(Some(commit))?);
-            shell.out.json(&ShowJson {
-                commit: CommitJson::new(commit, &names),
-                messages,
-                artifacts,
-                files: changed
-                    .iter()
-                    .map(|file| files::stat_json(view.store(), file))
-                    .collect::<Result<_>>()?,
-            })?;
+            shell.out.json(&TurnJson::new(&view, commit, &changed)?)?;
         } else {
             write!(shell.out, "{}", if position > 0 { "\n" } else { "" })?;
             write(&mut shell.out, &view, commit)?;

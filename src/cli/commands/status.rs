@@ -1,10 +1,11 @@
 use convo::history::Status;
+use convo::report::{FileJson, StatusJson};
 use convo::{Result, View};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::queue;
 use crate::cli::render::commit::brief;
-use crate::cli::render::{self, Safe, count, message, style};
+use crate::cli::render::{self, Both, Safe, count, style};
 use crate::cli::shell::Shell;
 
 /// A longer queue is cut short here; `convo queue` lists it all.
@@ -18,10 +19,9 @@ pub fn run(Args {}: Args, shell: &mut Shell) -> Result<()> {
     let mut view = repo.view()?;
     let (status, files) = (view.status()?, view.file_status()?);
     if shell.wants_json() {
-        let mut json = to_json(&status);
-        json["files"] = files.changed.iter().map(render::files::to_json).collect();
-        json["not_captured"] = render::files::skipped_json(&files.not_captured);
-        return shell.out.json(&json);
+        let not_captured = render::files::skipped_json(&files.not_captured);
+        let files = json!({"files": FileJson::each(&files.changed), "not_captured": not_captured});
+        return shell.out.json(&Both(StatusJson::new(&status), files));
     }
     write(shell, &view, &status)?;
     if !files.changed.is_empty() {
@@ -36,23 +36,6 @@ pub fn run(Args {}: Args, shell: &mut Shell) -> Result<()> {
     }
     shell.report_not_captured(&files.not_captured);
     Ok(())
-}
-
-fn to_json(status: &Status) -> Value {
-    let tip = status.tip.as_ref();
-    let calls = status
-        .pending_calls
-        .iter()
-        .map(|call| json!({"id": call.id, "name": call.name, "arguments": call.arguments}));
-    json!({
-        "branch": status.line.branch(),
-        "id": tip.map(|commit| commit.id),
-        "turn": tip.map_or(0, |commit| commit.number()),
-        "tokens": tip.map(|commit| commit.summary.tokens).unwrap_or_default(),
-        "queued": status.queue.entries.len(),
-        "side_branch": status.side_branch,
-        "pending_calls": calls.collect::<Value>(),
-    })
 }
 
 fn write(
@@ -84,7 +67,7 @@ fn write(
         )?;
     }
     for call in pending_calls {
-        let text = format!("{} {}({})", call.id, call.name, message::arguments(&call.arguments));
+        let text = format!("{} {}({})", call.id, call.name, call.spelled_arguments());
         writeln!(shell.out, "    {}", Safe::line(&text))?;
     }
     if !queue.is_empty() {

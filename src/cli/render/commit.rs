@@ -1,63 +1,17 @@
-//! A commit on one line, as a heading, and as JSON.
+//! A commit on one line and as a heading.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
-use convo::object::{ChangeId, CommitId, Link, Role, Time};
+use convo::object::{CommitId, Role};
 use convo::repo::{Line, Names};
-use convo::store::{StoredCommit, Tokens};
+use convo::report::PositionJson;
+use convo::store::StoredCommit;
 use convo::workspace::Plan;
 use convo::{Repo, Result, View};
-use serde::Serialize;
-use serde_json::Value;
-use serde_json::value::RawValue;
 
-use super::{Safe, files, local_time, style};
+use super::{Both, Safe, files, local_time, style};
 use crate::cli::output::Palette;
 use crate::cli::shell::Shell;
-
-#[derive(Serialize)]
-pub struct CommitJson<'a> {
-    id: CommitId,
-    change: ChangeId,
-    turn: u64,
-    parent: Option<CommitId>,
-    time: Option<Time>,
-    author: Option<&'a str>,
-    description: &'a str,
-    roles: &'a [Role],
-    preview: &'a str,
-    tokens: Tokens,
-    #[serde(flatten)]
-    names: &'a Names,
-    links: &'a [Link],
-    metadata: BTreeMap<&'a str, &'a RawValue>,
-}
-
-impl<'a> CommitJson<'a> {
-    pub fn new(commit: &'a StoredCommit, names: &'a Names) -> Self {
-        let StoredCommit { id, parent, facts, summary, .. } = commit;
-        let metadata = facts
-            .metadata
-            .iter()
-            .map(|(key, json)| (&**key, serde_json::from_str(json).unwrap_or(RawValue::NULL)));
-        Self {
-            id: *id,
-            change: commit.change(),
-            turn: summary.turn,
-            parent: *parent,
-            time: facts.time,
-            author: facts.author.as_deref(),
-            description: &facts.description,
-            roles: &summary.roles,
-            preview: &summary.preview,
-            tokens: summary.tokens,
-            names,
-            links: &facts.links,
-            metadata: metadata.collect(),
-        }
-    }
-}
 
 /// Where the current branch is, for marking it among a commit's names.
 pub struct Current {
@@ -143,16 +97,6 @@ pub fn heading(palette: Palette, commit: &StoredCommit, decoration: impl Display
     })
 }
 
-#[derive(Serialize)]
-struct PositionJson<'a, T> {
-    branch: Option<&'a str>,
-    #[serde(flatten)]
-    at: T,
-    abandoned: Option<CommitId>,
-    #[serde(flatten)]
-    files: Option<Value>,
-}
-
 impl Shell {
     /// The result of a command that moved a branch: where it now is, and what it left behind.
     pub fn position(
@@ -187,36 +131,14 @@ impl Shell {
         left: Option<&StoredCommit>,
         plan: Option<(&Plan, bool)>,
     ) -> Result<()> {
-        let (branch, abandoned) = (line.branch(), left.map(|commit| commit.id));
         let dry_run = plan.is_some_and(|(_, dry_run)| dry_run);
-        let files =
-            plan.filter(|_| self.wants_json()).map(|(plan, _)| files::plan_json(plan, dry_run));
-        match tip {
-            _ if !self.wants_json() => {
-                let palette = self.out.palette;
-                writeln!(
-                    self.out,
-                    "{} {} at {}",
-                    palette.paint(style::NAME, line),
-                    if dry_run { "would be" } else { "is" },
-                    brief(palette, tip)
-                )?;
-            }
-            Some(commit) => {
-                let names = repo.view()?.names().at(commit.id)?;
-                self.out.json(&PositionJson {
-                    branch,
-                    at: CommitJson::new(commit, &names),
-                    abandoned,
-                    files,
-                })?;
-            }
-            None => self.out.json(&PositionJson {
-                branch,
-                at: serde_json::json!({"id": null, "turn": 0}),
-                abandoned,
-                files,
-            })?,
+        if self.wants_json() {
+            let files = plan.map(|(plan, _)| files::plan_json(plan, dry_run));
+            self.out.json(&Both(PositionJson::new(repo, line, tip, left)?, files))?;
+        } else {
+            let (palette, verb) = (self.out.palette, if dry_run { "would be" } else { "is" });
+            let name = palette.paint(style::NAME, line);
+            writeln!(self.out, "{name} {verb} at {}", brief(palette, tip))?;
         }
         if let Some(left) = left.filter(|_| !dry_run) {
             let (turn, id) = (left.number(), left.id.short());

@@ -5,11 +5,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use convo::Result;
 use convo::history::{KeyDiff, MessageDiff, TurnMessage};
-use serde_json::value::RawValue;
-use serde_json::{Value, json};
 use similar::{ChangeTag, TextDiff};
 
-use super::message::{self, write_indented};
+use super::message::write_indented;
 use super::{Safe, style};
 use crate::cli::output::{Output, Palette};
 
@@ -23,7 +21,7 @@ pub fn write_message(out: &mut Output, diff: &MessageDiff) -> Result<()> {
         MessageDiff::Added(new) => write_whole(out, "+", style::ADDED, new),
         MessageDiff::Changed(old, new) => {
             let Some(words) =
-                words(out.palette, &message::text(&old.message), &message::text(&new.message))
+                words(out.palette, &old.message.spelled_out(), &new.message.spelled_out())
             else {
                 write_whole(out, "-", style::REMOVED, old)?;
                 return write_whole(out, "+", style::ADDED, new);
@@ -48,7 +46,7 @@ fn write_whole(
 ) -> Result<()> {
     let heading = format!("{sign} {}, {}", place(side), side.message.role);
     writeln!(out, "{}", out.palette.paint(style.bold(), heading))?;
-    write_indented(out, &format!("{sign}   "), style, &message::text(&side.message))
+    write_indented(out, &format!("{sign}   "), style, &side.message.spelled_out())
 }
 
 fn place(side: &TurnMessage) -> String {
@@ -85,16 +83,6 @@ fn words(palette: Palette, old: &str, new: &str) -> Option<String> {
         }
     };
     Some(changes.chunk_by(|a, b| a.0 == b.0).map(run).collect())
-}
-
-pub fn message_json(diff: &MessageDiff) -> Value {
-    let (old, new) = match diff {
-        MessageDiff::Removed(old) => (Some(old), None),
-        MessageDiff::Added(new) => (None, Some(new)),
-        MessageDiff::Changed(old, new) => (Some(old), Some(new)),
-    };
-    let side = |side: &TurnMessage| json!({"turn": side.turn, "role": side.message.role, "text": message::text(&side.message)});
-    json!({"kind": "message", "change": change(old, new), "before": old.map(side), "after": new.map(side)})
 }
 
 pub fn write_state(out: &mut Output, diff: &KeyDiff<String>) -> Result<()> {
@@ -139,44 +127,4 @@ fn write_key(
         }
     }
     Ok(())
-}
-
-#[derive(serde::Serialize)]
-pub struct KeyJson<'a, T> {
-    kind: &'static str,
-    change: &'static str,
-    key: &'a str,
-    before: Option<T>,
-    after: Option<T>,
-}
-
-pub fn state_json(diff: &KeyDiff<String>) -> KeyJson<'_, &RawValue> {
-    key_json("state", diff, |json| serde_json::from_str(json).unwrap_or(RawValue::NULL))
-}
-
-pub fn artifact_json(diff: &KeyDiff<Bytes>) -> KeyJson<'_, Value> {
-    key_json("artifact", diff, |bytes| json!({"bytes": bytes.len()}))
-}
-
-fn key_json<'a, T, U>(
-    kind: &'static str,
-    diff: &'a KeyDiff<T>,
-    side: fn(&'a T) -> U,
-) -> KeyJson<'a, U> {
-    let (before, after) = (diff.before.as_ref(), diff.after.as_ref());
-    KeyJson {
-        kind,
-        change: change(before, after),
-        key: &diff.key,
-        before: before.map(side),
-        after: after.map(side),
-    }
-}
-
-fn change<T>(before: Option<T>, after: Option<T>) -> &'static str {
-    match (before, after) {
-        (None, _) => "added",
-        (_, None) => "removed",
-        _ => "changed",
-    }
 }

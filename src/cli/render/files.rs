@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use bstr::ByteSlice;
+use convo::report::{FileJson, FileStatJson};
 use convo::store::{Store, StoredCommit};
 use convo::workspace::{FileDiff, FilePath, LineCounts, Patch, Plan, Skipped};
 use convo::{ErrorKind, Result, View};
@@ -24,23 +25,6 @@ pub fn name(path: &[u8]) -> String {
     <[u8]>::utf8_chunks(path).map(chunk).collect()
 }
 
-pub fn to_json(file: &FileDiff) -> Value {
-    json!({"path": file.path.to_str_lossy(), "change": file.verb()})
-}
-
-/// With the lines counted, which a binary file has not.
-pub fn stat_json(store: &Store, file: &FileDiff) -> Result<Value> {
-    let mut json = to_json(file);
-    json["lines"] = json!(line_counts(store, file)?);
-    Ok(json)
-}
-
-pub fn patch_json(store: &Store, file: &FileDiff) -> Result<Value> {
-    let patch = Patch::of(store, file)?.map(|patch| patch.text(true)).transpose()?;
-    let (path, patch) = (file.path.to_str_lossy(), patch.as_ref().map(|text| text.to_str_lossy()));
-    Ok(json!({"kind": "file", "change": file.verb(), "path": path, "patch": patch}))
-}
-
 pub fn skipped_json(skipped: &[Skipped]) -> Value {
     let one = |file: &Skipped| json!({"path": file.path.to_str_lossy(), "reason": file.reason.to_string()});
     skipped.iter().map(one).collect()
@@ -51,7 +35,7 @@ pub fn plan_json(plan: &Plan, dry_run: bool) -> Value {
     let paths = |paths: &[FilePath]| Value::from_iter(paths.iter().map(|path| path.to_str_lossy()));
     json!({
         "dry_run": dry_run,
-        "files": plan.writes.iter().map(to_json).collect::<Value>(),
+        "files": FileJson::each(&plan.writes),
         "skipped": skipped_json(&plan.skipped),
         "hand_edits": paths(&plan.hand_edits),
         "conflicts": paths(&plan.marked),
@@ -78,8 +62,7 @@ pub fn write_names(out: &mut Output, files: &[FileDiff]) -> Result<()> {
 
 /// `src/main.rs | 3 ++-`, for each.
 pub fn write_stat(out: &mut Output, margin: &str, store: &Store, files: &[FileDiff]) -> Result<()> {
-    let counts: Vec<_> =
-        files.iter().map(|file| line_counts(store, file)).collect::<Result<_>>()?;
+    let counts: Vec<_> = FileStatJson::each(store, files)?.iter().map(|file| file.lines).collect();
     let names: Vec<_> = files.iter().map(|file| name(&file.path)).collect();
     let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0).min(60);
     let most = counts.iter().flatten().map(|lines| lines.added + lines.removed).max().unwrap_or(0);
@@ -128,10 +111,6 @@ pub fn write_patch(out: &mut Output, store: &Store, file: &FileDiff) -> Result<(
         };
         writeln!(out, "{}", palette.paint(style, Safe::lines(&line.to_str_lossy())))
     })
-}
-
-fn line_counts(store: &Store, file: &FileDiff) -> Result<Option<LineCounts>> {
-    Ok(Patch::of(store, file)?.and_then(|patch| patch.line_counts()))
 }
 
 /// The lines under a note's first.

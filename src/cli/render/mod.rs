@@ -13,8 +13,25 @@ use std::fmt::{self, Display};
 
 use convo::object::Time;
 use convo::store::Tokens;
+use serde::{Serialize, Serializer};
 
 pub use self::safe::Safe;
+
+/// The keys of two JSON objects.
+pub struct Both<A, B>(pub A, pub B);
+
+impl<A: Serialize, B: Serialize> Serialize for Both<A, B> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Flat<A, B> {
+            #[serde(flatten)]
+            first: A,
+            #[serde(flatten)]
+            second: B,
+        }
+        Flat { first: &self.0, second: &self.1 }.serialize(serializer)
+    }
+}
 
 /// `1 turn`, `2 turns`
 pub fn count(number: impl TryInto<u64>, noun: &str) -> String {

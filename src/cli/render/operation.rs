@@ -3,10 +3,10 @@
 use std::fmt::{self, Display};
 
 use convo::Result;
-use convo::repo::{Operation, RefChange, RefName, RefValue, Transaction};
-use serde_json::{Value, json};
+use convo::repo::{Operation, Transaction};
+use convo::report::OperationJson;
 
-use super::{Safe, files, local_time, style};
+use super::{Both, Safe, files, local_time, style};
 use crate::cli::files::UndoArgs;
 use crate::cli::output::{Output, Palette};
 use crate::cli::shell::Shell;
@@ -28,37 +28,9 @@ pub fn line(palette: Palette, operation: &Operation) -> impl Display {
 }
 
 pub fn write_changes(out: &mut Output, operation: &Operation) -> Result<()> {
-    moved(operation).try_for_each(|RefChange { name, old, new, .. }| {
-        let side = |value: &Option<RefValue>| {
-            target(name, value.as_ref(), 8).unwrap_or("(none)".to_owned())
-        };
-        writeln!(out, "    {}: {} → {}", Safe::line(&name.to_string()), side(old), side(new))
-    })
-}
-
-pub fn to_json(operation: &Operation) -> Value {
-    let change = |RefChange { name, old, new, .. }: &RefChange| json!({"name": name, "old": target(name, old.as_ref(), 64), "new": target(name, new.as_ref(), 64)});
-    json!({
-        "id": operation.number,
-        "time": operation.time,
-        "command": operation.command,
-        "author": operation.author,
-        "branch": operation.branch,
-        "undoes": operation.undoes(),
-        "refs": moved(operation).map(change).collect::<Value>(),
-    })
-}
-
-fn moved(operation: &Operation) -> impl Iterator<Item = &RefChange> {
-    operation.refs.iter().filter(|change| change.has_moved())
-}
-
-fn target(name: &RefName, value: Option<&RefValue>, digits: usize) -> Option<String> {
-    value.map(|value| match value.id::<()>() {
-        Some(id) => format!("{id:.digits$}"),
-        None if value.data.is_empty() => "0".to_owned(),
-        None if *name == RefName::head() => value.text(),
-        None => "(set)".to_owned(),
+    OperationJson::with_digits(operation, 8).refs.iter().try_for_each(|moved| {
+        let [old, new] = [&moved.old, &moved.new].map(|side| side.as_deref().unwrap_or("(none)"));
+        writeln!(out, "    {}: {old} → {new}", Safe::line(&moved.name))
     })
 }
 
@@ -79,10 +51,8 @@ impl Shell {
             Ok((operation, line.clone(), tx.tip_of(&line)?))
         })?;
         if self.wants_json() {
-            let json = Both {
-                first: to_json(&operation),
-                second: files::plan_json(&plan, options.dry_run),
-            };
+            let json =
+                Both(OperationJson::new(&operation), files::plan_json(&plan, options.dry_run));
             self.out.json(&json)?;
             return self.report_files(&plan, options.dry_run);
         }
@@ -95,13 +65,4 @@ impl Shell {
         )?;
         self.position_and_files(&repo, &line, tip.as_ref(), None, &plan, options.dry_run)
     }
-}
-
-/// The keys of two JSON objects.
-#[derive(serde::Serialize)]
-struct Both {
-    #[serde(flatten)]
-    first: Value,
-    #[serde(flatten)]
-    second: Value,
 }

@@ -7,7 +7,9 @@ use std::fmt;
 const PLACES_SHOWN: usize = 5;
 
 /// A way in which an export differs from what is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, schemars::JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum RepairKind {
     UnansweredCall,
@@ -34,7 +36,7 @@ pub enum RepairKind {
 }
 
 /// All the repairs of one kind.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 pub struct Repair {
     pub kind: RepairKind,
     /// Where, such as `turn 4 (call_a1)`.

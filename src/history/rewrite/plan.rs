@@ -36,7 +36,7 @@ pub struct Step {
 }
 
 /// What a plan does with one turn.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     /// Makes a turn of it, under its change id.
