@@ -1,5 +1,6 @@
 //! The seam under the store: ordered byte keys, and one atomic, durable way to write them.
 
+mod group;
 mod postgres;
 mod sled;
 mod sqlite;

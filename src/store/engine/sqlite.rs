@@ -14,6 +14,7 @@ use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, ToSql};
 
+use super::group::Writers;
 use super::{Applied, Batch, Engine, JOURNAL, Key, Range, Row, admit, journal_key};
 use crate::{Error, Result};
 
@@ -38,7 +39,7 @@ pub struct Sqlite {
     path: PathBuf,
     idle: Mutex<Vec<Connection>>,
     /// Threads queue here, which is cheaper than polling SQLite's lock.
-    writing: Mutex<()>,
+    writers: Writers,
     has_written: AtomicBool,
 }
 
@@ -55,7 +56,7 @@ impl Sqlite {
         Self {
             path: folder.join("store.sqlite"),
             idle: Mutex::default(),
-            writing: Mutex::default(),
+            writers: Writers::default(),
             has_written: AtomicBool::new(false),
         }
     }
@@ -123,25 +124,13 @@ impl Engine for Sqlite {
     }
 
     fn apply(&self, batch: &Batch) -> Result<Applied> {
-        let _turn = self.writing.lock().unwrap_or_else(PoisonError::into_inner);
-        if !self.has_written.swap(true, Ordering::Relaxed) {
-            self.shorten_wal()?;
-        }
-        self.transaction("BEGIN IMMEDIATE", |connection| {
-            let applied =
-                admit(batch, |key| get(connection, key), || last_journal_key(connection))?;
-            if let Applied::Done(number) = applied {
-                for (key, write) in &batch.writes {
-                    match write.value(number) {
-                        Some(value) => put(connection, key, &value)?,
-                        None => delete(connection, key)?,
-                    }
-                }
-                if let Some(entry) = &batch.entry {
-                    put(connection, &journal_key(number), entry)?;
-                }
+        self.writers.apply(batch, |batches| {
+            if !self.has_written.swap(true, Ordering::Relaxed) {
+                self.shorten_wal()?;
             }
-            Ok(applied)
+            self.transaction("BEGIN IMMEDIATE", |connection| {
+                batches.iter().map(|batch| apply(connection, batch)).collect()
+            })
         })
     }
 
@@ -163,6 +152,22 @@ impl Drop for Sqlite {
             let _ = last.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
         }
     }
+}
+
+fn apply(connection: &Connection, batch: &Batch) -> Result<Applied> {
+    let applied = admit(batch, |key| get(connection, key), || last_journal_key(connection))?;
+    if let Applied::Done(number) = applied {
+        for (key, write) in &batch.writes {
+            match write.value(number) {
+                Some(value) => put(connection, key, &value)?,
+                None => delete(connection, key)?,
+            }
+        }
+        if let Some(entry) = &batch.entry {
+            put(connection, &journal_key(number), entry)?;
+        }
+    }
+    Ok(applied)
 }
 
 fn get(connection: &Connection, key: &[u8]) -> Result<Option<Vec<u8>>> {
