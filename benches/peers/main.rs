@@ -11,6 +11,9 @@ mod messages;
 mod race;
 mod rewrite;
 mod scale;
+mod serve;
+#[path = "../../tests/suite/served.rs"]
+mod served;
 mod size;
 mod transcript;
 mod turns;
@@ -28,6 +31,7 @@ const SECTIONS: &[Section] = &[
     ("import", import::run),
     ("rewrite", rewrite::run),
     ("files", files::run),
+    ("serve", serve::run),
 ];
 
 fn main() {

@@ -27,7 +27,7 @@ pub mod write;
 
 pub use edit::with_text;
 pub use provider::Provider;
-pub use supplied::{Supplied, read_messages, read_tools};
+pub use supplied::{Supplied, decode, read_messages, read_tools};
 pub use usage::usage;
 
 use crate::message::{Message, Part};

@@ -52,7 +52,8 @@ pub fn read_tools(input: &[u8]) -> Result<Record> {
     Ok(Record::new(provider.name(), EntryKind::Setup, settings))
 }
 
-fn decode(input: &[u8]) -> Result<String> {
+/// Supplied bytes as text, without a byte order mark.
+pub fn decode(input: &[u8]) -> Result<String> {
     let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
     let mut text = String::with_capacity(input.len());
     let read = decoder.utf8_passthru(true).strip_bom(true).build(input).read_to_string(&mut text);

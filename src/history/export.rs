@@ -8,7 +8,7 @@ use crate::format::{self, Format, Provider};
 use crate::message::{self, Message};
 use crate::object::{EntryKind, Record, Role};
 use crate::store::StoredCommit;
-use crate::{Error, Result, View};
+use crate::{Error, Result, View, repo};
 
 /// What to take of a conversation.
 #[derive(Clone, Debug, Default)]
@@ -58,6 +58,22 @@ impl View<'_> {
             state: self.state(tip)?,
         };
         Ok(Export { transcript, default_target, turns_cut })
+    }
+
+    /// The branch that a revision names, if it names one and not just a turn.
+    pub fn line_named(&self, revision: &str) -> Result<Option<repo::Line>> {
+        if revision == "HEAD" {
+            self.check_line()?;
+            return Ok(Some(self.line().clone()));
+        }
+        Ok(self.branch_named(revision)?.map(|name| repo::Line::Branch(name.to_owned())))
+    }
+
+    /// The queue of the branch that `revision` named, if it named one.
+    pub fn queued_on(&self, line: Option<&repo::Line>, revision: &str) -> Result<Vec<Record>> {
+        let not_one =
+            || Error::usage(format!("only a branch has a queue, and {revision} is a turn"));
+        self.queue(line.ok_or_else(not_one)?)?.records(self.store())
     }
 
     /// Every record. From the first turn that a rewrite put after another context, all are displaced.

@@ -17,7 +17,7 @@
 use std::cmp::Reverse;
 
 use crate::object::{CommitId, EntryKind, IdMap, IdSet, Link, LinkKind, Role};
-use crate::repo::{Line, NameIndex, Names, TurnRange};
+use crate::repo::{Line, NameIndex, Named, Names, TurnRange};
 use crate::store::{Store, StoredCommit};
 use crate::workspace::FilePath;
 use crate::{Result, View};
@@ -99,9 +99,27 @@ impl View<'_> {
     pub fn log(
         &self,
         query: &LogQuery,
-        mut visit: impl FnMut(&LogRow) -> Result<()>,
+        visit: impl FnMut(&LogRow) -> Result<()>,
     ) -> Result<Vec<TurnRange>> {
         let (paths, ranges) = self.log_tips(query)?;
+        self.walk(query, paths, visit).map(|()| ranges)
+    }
+
+    /// Calls `visit` with each row of the branches, tags and abandoned tips that are wanted.
+    pub fn log_among(
+        &self,
+        is_wanted: impl Fn(&Named) -> Result<bool>,
+        visit: impl FnMut(&LogRow) -> Result<()>,
+    ) -> Result<()> {
+        self.walk(&LogQuery::default(), self.all_paths(is_wanted)?, visit)
+    }
+
+    fn walk(
+        &self,
+        query: &LogQuery,
+        paths: Vec<Path>,
+        mut visit: impl FnMut(&LogRow) -> Result<()>,
+    ) -> Result<()> {
         let mut walk = Walk {
             view: self,
             store: self.store(),
@@ -118,10 +136,10 @@ impl View<'_> {
             }
             walk.path(&root, 0)?;
         }
-        Ok(ranges)
+        Ok(())
     }
 
-    /// A path from each tip to where it may end: the named first, then the live, then the longest.
+    /// A path from each tip to where it may end: the named first, then the others.
     fn log_tips(&self, query: &LogQuery) -> Result<(Vec<Path>, Vec<TurnRange>)> {
         let (mut paths, mut ranges) = (Vec::new(), Vec::new());
         let head = ["HEAD".to_owned()];
@@ -134,24 +152,34 @@ impl View<'_> {
             paths.extend(range.tip.map(|tip| Path { tip: tip.id, after, is_abandoned: false }));
         }
         if query.all {
-            let named = self.branches()?.into_iter().chain(self.tags()?).map(|named| named.tip);
-            let live =
-                named.chain([self.tip_id(&Line::Detached)?]).flatten().map(|tip| (false, tip));
-            let abandoned =
-                self.abandoned()?.into_iter().filter_map(|named| Some((true, named.tip?)));
-            let mut others = Vec::new();
-            for (is_abandoned, tip) in live.chain(abandoned) {
-                let StoredCommit { summary, facts, .. } = self.store().commit(tip)?;
-                others.push((is_abandoned, Reverse((summary.turn, facts.time)), tip));
-            }
-            others.sort_by_key(|&(is_abandoned, length, _)| (is_abandoned, length));
-            paths.extend(others.into_iter().map(|(is_abandoned, _, tip)| Path {
-                tip,
-                after: 0,
-                is_abandoned,
-            }));
+            paths.extend(self.all_paths(|_| Ok(true))?);
         }
         Ok((paths, ranges))
+    }
+
+    /// The live first, then the longest.
+    fn all_paths(&self, is_wanted: impl Fn(&Named) -> Result<bool>) -> Result<Vec<Path>> {
+        let head = Named {
+            name: "HEAD".to_owned(),
+            tip: self.tip_id(&Line::Detached)?,
+            note: String::new(),
+        };
+        let live = self.branches()?.into_iter().chain(self.tags()?).chain([head]);
+        let abandoned = self.abandoned()?.into_iter().map(|named| (true, named));
+        let mut tips = Vec::new();
+        for (is_abandoned, named) in live.map(|named| (false, named)).chain(abandoned) {
+            if let Some(tip) = named.tip
+                && is_wanted(&named)?
+            {
+                let StoredCommit { summary, facts, .. } = self.store().commit(tip)?;
+                tips.push((is_abandoned, Reverse((summary.turn, facts.time)), tip));
+            }
+        }
+        tips.sort_by_key(|&(is_abandoned, length, _)| (is_abandoned, length));
+        Ok(tips
+            .into_iter()
+            .map(|(is_abandoned, _, tip)| Path { tip, after: 0, is_abandoned })
+            .collect())
     }
 }
 

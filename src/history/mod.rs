@@ -1,5 +1,6 @@
 //! The verbs. Those that write are methods of [`crate::Repo`]; those that only read, of [`crate::View`].
 
+mod adk;
 mod artifact;
 mod branch;
 mod checkout;

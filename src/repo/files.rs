@@ -165,7 +165,7 @@ impl View<'_> {
         let repo = self.repo();
         let (project, folder) = repo.project().zip(repo.folder()).ok_or_else(|| {
             Error::invalid("this needs the project's files, and the store was opened without them")
-                .with_hint("run it in the project's folder, without --store")
+                .with_hint("run the command in the project's folder, without --store")
         })?;
         let options = Options {
             max_file_size: self.config()?.max_file_size(),

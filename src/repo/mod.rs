@@ -166,6 +166,12 @@ impl Repo {
         repo
     }
 
+    /// The same store, through a handle that reads and writes none of the project's files.
+    #[must_use]
+    pub fn without_workspace(&self) -> Self {
+        Self { project: None, ..self.clone() }
+    }
+
     pub fn store(&self) -> &Store {
         &self.store
     }

@@ -185,7 +185,7 @@ impl Transaction<'_> {
     }
 
     /// Holds the first branch that moves to [`super::Settings::expect`].
-    fn check_expectation(&mut self, line: &Line) -> Result<()> {
+    pub fn check_expectation(&mut self, line: &Line) -> Result<()> {
         let is_first = !std::mem::replace(&mut self.has_checked_expectation, true);
         let Some(expected) = self.repo().settings.expect.as_deref().filter(|_| is_first) else {
             return Ok(());

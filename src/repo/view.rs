@@ -153,16 +153,21 @@ impl<'repo> View<'repo> {
     }
 
     pub fn branches(&self) -> Result<Vec<Named>> {
-        self.named(RefName::BRANCH)
+        self.branches_under("")
+    }
+
+    /// The branches whose names start with `prefix`.
+    pub fn branches_under(&self, prefix: &str) -> Result<Vec<Named>> {
+        self.named(RefName::BRANCH, prefix)
     }
 
     pub fn tags(&self) -> Result<Vec<Named>> {
-        self.named(RefName::TAG)
+        self.named(RefName::TAG, "")
     }
 
     /// The tips that resets and deletions left behind. A branch may have come to hold some of them since.
     pub fn abandoned(&self) -> Result<Vec<Named>> {
-        self.named(RefName::ABANDONED)
+        self.named(RefName::ABANDONED, "")
     }
 
     pub(super) fn row(&self, name: &RefName) -> Result<RefRow> {
@@ -179,12 +184,12 @@ impl<'repo> View<'repo> {
         Ok(refs)
     }
 
-    fn named(&self, namespace: &str) -> Result<Vec<Named>> {
+    fn named(&self, namespace: &str, prefix: &str) -> Result<Vec<Named>> {
         let named = |(name, value): (RefName, RefValue)| Named {
             name: name.name().to_owned(),
             tip: value.id(),
             note: value.text(),
         };
-        Ok(self.list(namespace, "")?.into_iter().map(named).collect())
+        Ok(self.list(namespace, prefix)?.into_iter().map(named).collect())
     }
 }

@@ -6,14 +6,14 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::Json;
 use axum::extract::{Request, State};
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use serde_json::json;
+
+use super::failure::Failure;
 
 pub async fn check(
     State(names): State<Arc<Vec<String>>>,
@@ -21,7 +21,7 @@ pub async fn check(
     next: Next,
 ) -> Response {
     match refusal(request.headers(), &names) {
-        Some(cause) => (StatusCode::FORBIDDEN, Json(json!({"error": cause}))).into_response(),
+        Some(cause) => Failure::new(StatusCode::FORBIDDEN, cause).into_response(),
         None => next.run(request).await,
     }
 }

@@ -108,6 +108,17 @@ impl StoredCommit {
         self.summary.turn
     }
 
+    /// Whose turn it is: a system message counts only if it stands alone.
+    pub fn speaker(&self) -> Option<Role> {
+        let roles = &self.summary.roles;
+        roles.iter().find(|&&role| role != Role::System).or(roles.first()).copied()
+    }
+
+    /// The first line of its description, or else its first words.
+    pub fn gist(&self) -> &str {
+        self.facts.description.lines().next().unwrap_or(&self.summary.preview)
+    }
+
     pub fn change(&self) -> ChangeId {
         self.facts.rewrite.as_ref().and_then(|rewrite| rewrite.change).unwrap_or(ChangeId(self.id))
     }
@@ -203,6 +214,17 @@ impl Store {
         }
         turns.reverse();
         Ok(turns)
+    }
+
+    /// At most `count` turns of `tip`'s conversation from number `first` on, oldest first.
+    pub fn turns_from(
+        &self,
+        first: u64,
+        count: usize,
+        tip: Option<&StoredCommit>,
+    ) -> Result<Vec<StoredCommit>> {
+        let after = first.saturating_sub(1);
+        self.turns_after(after, self.turn_number(tip, after.saturating_add(count as u64))?.as_ref())
     }
 
     /// Turn `number` of the conversation that ends at `tip`; the tip itself if it has fewer turns.

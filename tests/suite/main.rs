@@ -21,6 +21,8 @@ mod rewrite;
 mod rewrite_property;
 mod scripts;
 mod snapshots;
+mod serve;
+mod served;
 mod state;
 mod store;
 mod validity;

@@ -5,7 +5,7 @@ use clap::builder::PossibleValuesParser;
 use convo::format::write::{TARGETS, Target};
 use convo::history::ExportOptions;
 use convo::repo::Line;
-use convo::{Context, Error, Result, View};
+use convo::{Context, Error, Result};
 use serde_json::json;
 
 use crate::cli::render::count;
@@ -58,7 +58,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
     let view = repo.view()?;
     let tip = view.resolve(&args.revision)?;
-    let line = line_named(&view, &args.revision)?;
+    let line = view.line_named(&args.revision)?;
     let output = args.output.filter(|path| path != Path::new("-"));
     if args.original {
         let not_one =
@@ -66,15 +66,15 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         let branch = line.as_ref().and_then(Line::branch).ok_or_else(not_one)?;
         return super::original::write(shell, &view, branch, output.as_deref(), args.force);
     }
-    if args.queued && line.is_none() {
-        let cause = format!("only a branch has a queue, and {} is a turn", args.revision);
-        return Err(Error::usage(cause));
-    }
     let queue = line.as_ref().map(|line| view.queue(line)).transpose()?.unwrap_or_default();
     let options = ExportOptions {
         full: args.full,
         request: args.request,
-        queued: if args.queued { queue.records(view.store())? } else { Vec::new() },
+        queued: if args.queued {
+            view.queued_on(line.as_ref(), &args.revision)?
+        } else {
+            Vec::new()
+        },
         channel: args.channel.clone(),
         max_tokens: args.max_tokens,
     };
@@ -100,7 +100,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     written.repairs.iter().for_each(|repair| shell.note(format_args!("repair: {repair}")));
 
     let Some(path) = output else {
-        return match shell.wants_json() && !written.text.starts_with(['[', '{']) {
+        return match shell.wants_json() && !written.is_json() {
             true => shell.out.json(&json!({"format": target.name, "text": written.text})),
             false => shell.out.bytes(written.text.as_bytes()),
         };
@@ -112,15 +112,6 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         shell.out.json(&json!({"format": target.name, "path": path, "repairs": repairs}))?;
     }
     Ok(())
-}
-
-/// The branch that a revision names, if it names one and not just a turn.
-fn line_named(view: &View, revision: &str) -> Result<Option<Line>> {
-    if revision == "HEAD" {
-        view.check_line()?;
-        return Ok(Some(view.line().clone()));
-    }
-    Ok(view.branch_named(revision)?.map(|name| Line::Branch(name.to_owned())))
 }
 
 fn format_of(path: &Path) -> Option<&'static str> {

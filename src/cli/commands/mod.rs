@@ -33,6 +33,7 @@ mod reset;
 mod restore;
 mod rev_parse;
 mod revert;
+mod serve;
 mod show;
 mod squash;
 mod state;
@@ -120,6 +121,8 @@ pub enum Command {
     Evolog(evolog::Args),
 
     // Agents and apps
+    /// Serve the HTTP API and the web page
+    Serve(serve::Args),
 
     // Upkeep
     /// Count turns, tokens and space
@@ -168,6 +171,8 @@ impl Command {
             Self::Undo(args) => undo::run(args, shell),
             Self::Redo(args) => redo::run(args, shell),
             Self::Op(args) => op::run(args, shell),
+
+            Self::Serve(args) => serve::run(args, shell),
 
             Self::Stats(args) => stats::run(args, shell),
             Self::Fsck(args) => fsck::run(args, shell),

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use convo::object::{CommitId, Role};
+use convo::object::CommitId;
 use convo::repo::{Line, Names};
 use convo::report::PositionJson;
 use convo::store::StoredCommit;
@@ -45,23 +45,16 @@ impl Current {
 
 /// `user: Book me a flight`: who speaks, and the description or else the first words.
 pub fn gist(palette: Palette, commit: &StoredCommit) -> impl Display {
-    said(
-        palette,
-        commit,
-        commit.facts.description.lines().next().unwrap_or(&commit.summary.preview),
-    )
+    said(palette, commit, commit.gist())
 }
 
 pub fn said(palette: Palette, commit: &StoredCommit, text: &str) -> impl Display {
-    let roles = &commit.summary.roles;
-    fmt::from_fn(move |f| {
-        match roles.iter().find(|&&role| role != Role::System).or(roles.first()) {
-            Some(&role) => {
-                write!(f, "{}: {}", palette.paint(style::role(role), role), Safe::line(text))
-            }
-            None if text.is_empty() => palette.paint(style::QUIET, "(no messages)").fmt(f),
-            None => Safe::line(text).fmt(f),
+    fmt::from_fn(move |f| match commit.speaker() {
+        Some(role) => {
+            write!(f, "{}: {}", palette.paint(style::role(role), role), Safe::line(text))
         }
+        None if text.is_empty() => palette.paint(style::QUIET, "(no messages)").fmt(f),
+        None => Safe::line(text).fmt(f),
     })
 }
 

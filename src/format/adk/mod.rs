@@ -1,8 +1,10 @@
 //! Google's Agent Development Kit, in snake or camel case. A record is one event, or for a compaction
 //! the array of the events whose summaries are in force.
 
+mod event;
 mod read;
 
+pub use event::{Event, spelled_for_go};
 pub use read::READER;
 
 use super::json::{Json, Object};

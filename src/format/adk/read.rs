@@ -4,6 +4,7 @@ use std::iter::successors;
 
 use foldhash::{HashMap, HashSet};
 
+use super::event::metadata;
 use super::{FORMAT, compaction, messages};
 use crate::Result;
 use crate::format::json::{self, Json, Object};
@@ -127,13 +128,7 @@ fn read_events(input: &mut Input, value: &Value, session: &Object) -> Result<()>
         };
         item.author = event.fields.get("author").string();
         item.state = std::mem::take(&mut pending);
-        item.metadata.extend(
-            artifacts
-                .iter()
-                .map(|(name, version)| (format!("artifact:{name}"), version.raw().to_owned())),
-        );
-        let id = Some(invocation(&event.fields)).filter(|id| !id.is_null());
-        item.metadata.extend(id.map(|id| ("invocation_id".to_owned(), id.raw().to_owned())));
+        item.metadata.extend(metadata(&event.fields));
         path.add(number, &item.record.kind);
         input.push(item.at_time(time(event.fields.get("timestamp"))))?;
     }

@@ -76,6 +76,12 @@ pub struct Written {
     pub repairs: Repairs,
 }
 
+impl Written {
+    pub fn is_json(&self) -> bool {
+        self.text.starts_with(['[', '{'])
+    }
+}
+
 impl Target {
     pub fn named(name: &str) -> Result<&'static Self> {
         TARGETS.iter().find(|target| target.name == name).ok_or_else(|| {

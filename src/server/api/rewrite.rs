@@ -1,0 +1,60 @@
+//! The route that rewrites a branch.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::Result;
+use crate::history::rewrite::{RewriteOptions, Rewriting, Which};
+use crate::report::RewrittenJson;
+use crate::server::route::Call;
+
+/// What to do to the branch. Turns are named by revisions, and `turns` by revisions or ranges such as `4..9`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(tag = "verb", rename_all = "kebab-case", deny_unknown_fields)]
+#[schemars(example = serde_json::json!({"verb": "edit", "turn": "1", "text": "Book me a train"}))]
+pub enum Rewrite {
+    /// Replace the text of a turn's prompt or reply.
+    Edit {
+        turn: String,
+        text: String,
+        /// Change this message of the turn instead, counting from 1.
+        message: Option<usize>,
+        /// Change the system prompt in force instead.
+        #[serde(default)]
+        system: bool,
+        /// Leave the later turns behind, to ask again.
+        #[serde(default)]
+        truncate: bool,
+    },
+    /// Take turns out of the conversation.
+    Drop { turns: Vec<String> },
+    /// Make one turn of a range, with their messages or a summary in their place.
+    Squash { range: String, summary: Option<String> },
+    /// Give a turn a description.
+    Describe { turn: String, description: String },
+    /// Move the turns that `upstream` lacks to the end of `onto`, or else of `upstream`.
+    Rebase { upstream: String, onto: Option<String> },
+    /// Append copies of turns.
+    CherryPick { turns: Vec<String> },
+    /// Append what another branch has gained since the fork, or a summary in its place.
+    Merge { branch: String, summary: Option<String> },
+}
+
+pub fn rewrite(call: &Call, rewrite: Rewrite) -> Result<RewrittenJson> {
+    let rewriting = match rewrite {
+        Rewrite::Edit { turn, text, message, system, truncate } => {
+            let which =
+                if system { Which::System } else { message.map_or(Which::Main, Which::Number) };
+            Rewriting::Edit { revision: turn, which, text, truncate }
+        }
+        Rewrite::Drop { turns } => Rewriting::Drop { ranges: turns },
+        Rewrite::Squash { range, summary } => Rewriting::Squash { range, summary },
+        Rewrite::Describe { turn, description } => {
+            Rewriting::Describe { revision: turn, description }
+        }
+        Rewrite::Rebase { upstream, onto } => Rewriting::Rebase { upstream, onto, todo: None },
+        Rewrite::CherryPick { turns } => Rewriting::CherryPick { ranges: turns },
+        Rewrite::Merge { branch, summary } => Rewriting::Merge { branch, summary },
+    };
+    RewrittenJson::new(&call.repo, &call.repo.rewrite(&rewriting, RewriteOptions::default())?)
+}
