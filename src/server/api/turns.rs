@@ -16,7 +16,7 @@ use crate::report::{CommitJson, DiffJson, PrunedJson, TurnJson, raw};
 use crate::server::route::{Call, Nothing};
 use crate::store::StoredCommit;
 use crate::workspace::FileDiff;
-use crate::{Error, ErrorKind, Result, View};
+use crate::{ErrorKind, Result, View};
 
 pub fn show(call: &Call, _: Nothing) -> Result<TurnJson> {
     let view = call.repo.view()?;
@@ -151,11 +151,14 @@ pub fn diff(
         ready.extend(view.diff_state(old, new)?.iter().map(DiffJson::state));
         ready.extend(view.diff_artifacts(old, new)?.iter().map(DiffJson::artifact));
     }
-    let between = || view.diff_files(view.needed_files_at(old)?, view.needed_files_at(new)?, &[]);
-    let files = match new {
-        _ if !wants(Aspect::Files) => Vec::new(),
-        Some(turn) if from.is_none() => if_stored(view.changed_files(turn))?,
-        _ => if_stored(between())?,
+    let files = || match new {
+        Some(turn) if from.is_none() => view.changed_files(turn),
+        _ => view.diff_files(view.needed_files_at(old)?, view.needed_files_at(new)?, &[]),
+    };
+    let files = match only {
+        Aspect::All => if_stored(files())?,
+        Aspect::Files => files()?,
+        Aspect::Messages | Aspect::State => Vec::new(),
     };
     let all =
         ready.into_iter().map(Difference::Ready).chain(files.into_iter().map(Difference::File));
@@ -178,8 +181,9 @@ fn in_full(view: &View, turn: &StoredCommit) -> Result<TurnJson> {
     TurnJson::new(view, turn, &if_stored(view.changed_files(turn))?)
 }
 
-/// A turn may have no snapshot, or a transfer may have left it out. Then no files differ.
-pub fn if_stored(files: Result<Vec<FileDiff>, Error>) -> Result<Vec<FileDiff>> {
+/// A turn may have no snapshot, or a transfer may have left it out. For files that are only a part
+/// of a reply, that is no failure.
+pub fn if_stored(files: Result<Vec<FileDiff>>) -> Result<Vec<FileDiff>> {
     files.or_else(
         |error| if error.kind() == ErrorKind::NotFound { Ok(Vec::new()) } else { Err(error) },
     )

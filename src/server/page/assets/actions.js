@@ -5,7 +5,7 @@
 
 import { get, getExact, path, send } from "./api.js";
 import * as conversations from "./conversations.js";
-import { byId, count, dialog, h, toast } from "./dom.js";
+import { byId, count, dialog, h, toast, unmarked } from "./dom.js";
 import { go, link, shift } from "./place.js";
 import * as tree from "./tree.js";
 import { download, members } from "./turn.js";
@@ -77,7 +77,7 @@ function compare({ place, tip }) {
       "a.item",
       { href: link({ ...place, turn: null, vs: revision }), onclick: () => box.close() },
       h("div.line", h("b", name), h("small.quiet", count(row.turn, "turn"))),
-      h("div.line.quiet", h("span", row.text)),
+      h("div.line.quiet", h("span", unmarked(row.text))),
     );
   const filter = (text) => list.replaceChildren(...others.filter(({ name }) => name.includes(text)).slice(0, CHOICES).map(choice));
   const input = h("input", { name: "name", placeholder: "A fork below, or any branch, tag or commit", autocomplete: "off", oninput: () => filter(input.value) });
@@ -111,7 +111,9 @@ async function edit(scene) {
   const submit = async ({ truncate }) => {
     // A text area changes line endings even when nothing was typed.
     const edit = { verb: "edit", turn: turn.id, text: area.value === untouched ? original : area.value, truncate: Boolean(truncate) };
-    const { notices } = await write(scene, "rewrite", edit, { turn: turn.number });
+    // Turns that come while the reader types are kept, so only cutting them off needs the old tip.
+    const seen = truncate ? scene : { ...scene, branchTip: undefined };
+    const { notices } = await write(seen, "rewrite", edit, { turn: turn.number });
     offerUndo([`Edited turn ${turn.number}.`, ...notices].join(" "));
   };
   const truncate = h("label.check", h("input", { type: "checkbox", name: "truncate" }), "Leave the later turns behind, to ask again");
@@ -143,7 +145,7 @@ function prune({ place, tip, refresh }) {
 }
 
 async function write({ place: { branch }, branchTip, refresh }, verb, body, then = {}) {
-  const result = await send("POST", path`/api/branches/${branch}/${verb}`, { expect: branchTip ?? "0" }, body);
+  const result = await send("POST", path`/api/branches/${branch}/${verb}`, { expect: branchTip }, body);
   go({ branch, ...then });
   await refresh();
   return result;

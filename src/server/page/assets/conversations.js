@@ -1,12 +1,14 @@
 // The list of conversations, latest first, and the results of a search.
 
 import { get } from "./api.js";
-import { byId, count, h, when } from "./dom.js";
+import { byId, count, h, unmarked, when } from "./dom.js";
 import { here, link } from "./place.js";
 
 const PAGE = 60;
 const LARGEST_PAGE = 1000;
 const HITS = 50;
+/** One letter would match nearly every line in the store. */
+const SHORTEST_SEARCH = 2;
 const TYPING_PAUSE_MS = 180;
 const CONTEXT_BEFORE = 24;
 const CONTEXT_AFTER = 120;
@@ -52,7 +54,7 @@ function conversation({ name, turn, time, preview }) {
     "a.item",
     { href: link({ branch: name }), "data-branch": name, title: `${name}, ${count(turn, "turn")}` },
     h("div.line", h("b", marked(name)), when(time)),
-    h("div.line.quiet", h("span", preview || "No messages"), h("small", `${turn}`)),
+    h("div.line.quiet", h("span", unmarked(preview)), h("small", `${turn}`)),
   );
 }
 
@@ -77,7 +79,7 @@ async function find() {
   const text = sought();
   hits.replaceChildren();
   box.scrollTop = 0;
-  const [page] = await Promise.all([text && get("/api/search", { text, limit: HITS }), refresh(0)]);
+  const [page] = await Promise.all([text.length >= SHORTEST_SEARCH && get("/api/search", { text, limit: HITS }), refresh(0)]);
   if (!page || text !== sought()) return;
   const heading = page.next ? `The first ${HITS} lines that match` : `${count(page.items.length, "line")} in messages`;
   hits.replaceChildren(h("h3", heading), ...page.items.map(hit));

@@ -26,6 +26,9 @@ function fill(element, children) {
 
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
+/** A preview without its Markdown marks. */
+export const unmarked = (text) => text.replace(/\*\*|`|^#+ /g, "") || "No messages";
+
 /** The time of day if it was today, and else the date. */
 export function when(text) {
   if (!text) return null;
@@ -38,7 +41,13 @@ export function when(text) {
 /** A fold whose content is made when it is first opened. */
 export function fold(kind, summary, content) {
   const body = h("div.folded");
-  const open = async () => body.replaceChildren(h("div", await content()));
+  const open = async () => {
+    try {
+      body.replaceChildren(h("div", await content()));
+    } catch (error) {
+      body.replaceChildren(h("p.problem", error.message));
+    }
+  };
   const details = h(`details.${kind}`, h("summary", summary), body);
   details.addEventListener("toggle", open, { once: true });
   return details;

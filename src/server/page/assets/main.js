@@ -29,7 +29,7 @@ async function draw() {
     const rows = isNewTree && tree.fetchRows(place.branch ? `${place.branch}@` : place.at);
     const parting = place.vs && (await get(path`/page/${revision(place)}/parting`, { from: place.vs }));
     if (ticket !== drawings) return;
-    shown = { place, tip, branchTip: status?.id };
+    shown = { place, tip, branchTip: status?.id ?? "0" };
     const turn = Math.min(Number(place.turn), tip.turn) || undefined;
     // A large tree takes longer to come than the chat, which does not wait for it.
     const [fetched] = await Promise.all([rows, parting ? drawBoth(place, tip, parting) : drawChat(place, tip, turn)]);

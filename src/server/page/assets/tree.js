@@ -1,7 +1,7 @@
 // The graph of a conversation's forks, oldest turn first. Only the rows in sight are drawn.
 
 import { get, path } from "./api.js";
-import { byId, count, h, svg } from "./dom.js";
+import { byId, count, h, svg, unmarked } from "./dom.js";
 import { here, link } from "./place.js";
 
 const ROW = 30;
@@ -109,7 +109,7 @@ function label(row) {
     `a.row.${tone(row)}`,
     { href: link({ at: row.id }), onclick, tabindex: -1, "aria-current": row === selected && "true" },
     h("small", `${row.turn}`),
-    h("span.text", row.text || "No messages"),
+    h("span.text", unmarked(row.text)),
     chips.slice(0, CHIPS),
     chips.length > CHIPS && h("small", `+${chips.length - CHIPS}`),
   );
