@@ -38,6 +38,8 @@ pub mod repo;
 
 pub mod history;
 
+pub mod agent;
+
 pub mod report;
 
 pub mod server;

@@ -21,12 +21,16 @@ pub struct FileArgs {
     /// Write conflict markers where changes overlap, instead of exiting 3
     #[arg(long)]
     pub markers: bool,
+
+    /// Write files even in the middle of an agent's tool call
+    #[arg(long)]
+    pub force: bool,
 }
 
 impl FileArgs {
     pub fn options(&self) -> FileOptions {
         let on_conflict = if self.markers { OnConflict::Markers } else { OnConflict::Refuse };
-        FileOptions { dry_run: self.dry_run, on_conflict }
+        FileOptions { dry_run: self.dry_run, on_conflict, force: self.force }
     }
 }
 
@@ -37,7 +41,7 @@ pub struct UndoArgs {
     #[arg(long)]
     dry_run: bool,
 
-    /// Where a later edit overlaps, save it and go on
+    /// Where a later edit overlaps, save it and go on; also during an agent's tool call
     #[arg(long, short)]
     force: bool,
 
@@ -48,7 +52,8 @@ pub struct UndoArgs {
 
 impl UndoArgs {
     pub fn options(&self) -> FileOptions {
-        let options = FileArgs { dry_run: self.dry_run, markers: self.markers }.options();
+        let Self { dry_run, markers, force } = *self;
+        let options = FileArgs { dry_run, markers, force }.options();
         if self.force {
             FileOptions { on_conflict: OnConflict::Overwrite, ..options }
         } else {

@@ -1,5 +1,6 @@
 //! The command line: parses arguments, calls the library's verbs, and prints what they return.
 
+mod agents;
 mod commands;
 mod complete;
 mod confirm;
@@ -43,6 +44,9 @@ pub struct Cli {
 }
 
 pub fn main() -> ExitCode {
+    if agents::answer_hook() {
+        return ExitCode::SUCCESS;
+    }
     complete::answer_shell();
     let Cli { command, global } = Cli::parse();
     let mut shell = Shell::new(global);

@@ -39,8 +39,8 @@ pub struct MoveArgs {
 
 impl MoveArgs {
     pub fn options(&self) -> RewriteOptions {
-        let FileOptions { dry_run, on_conflict } = self.writing.options();
-        RewriteOptions { dry_run, files: self.files, on_conflict }
+        let FileOptions { dry_run, on_conflict, force } = self.writing.options();
+        RewriteOptions { dry_run, files: self.files, on_conflict, force }
     }
 }
 
@@ -50,8 +50,9 @@ pub fn pinned(turn: Option<&StoredCommit>) -> String {
 }
 
 /// The repository, held to the branch that is current now, wherever HEAD goes meanwhile.
-pub fn held(view: &View) -> Repo {
-    view.line().branch().map_or_else(|| view.repo().clone(), |branch| view.repo().on(branch))
+pub fn held(view: &View) -> Result<Repo> {
+    view.check_branch_is_meant()?;
+    Ok(view.line().branch().map_or_else(|| view.repo().clone(), |branch| view.repo().on(branch)))
 }
 
 impl Shell {

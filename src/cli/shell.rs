@@ -13,7 +13,7 @@ use convo::{Context, Error, Repo, Result, Settings, View};
 use super::output::{Output, Palette};
 use super::render::{Safe, style};
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Default)]
 #[command(next_help_heading = "Global options", about = None, long_about = None)]
 pub struct GlobalArgs {
     /// Run as if in DIR
@@ -105,6 +105,7 @@ impl Shell {
         if repo.store().engine().is_exclusive() {
             self.out.hold();
         }
+        repo.catch_up();
         if let Some(Operation { number, command, purpose, .. }) = repo.unfinished_restore()? {
             self.warn(format_args!(
                 "operation {number} ({command}) was interrupted while it was writing files"

@@ -12,6 +12,18 @@ pub const FORMAT: Format = Format {
     content: |record| record.get("message").get("content").or(queued_prompt(record)),
 };
 
+/// How the user records begin that stand for a slash command or a shell escape.
+const COMMANDS: [&str; 3] = ["<command-name>", "<command-message>", "<bash-input>"];
+
+/// The name of a session's branch.
+pub fn branch(id: &str) -> String {
+    format!("{}/{id:.8}", FORMAT.name)
+}
+
+pub fn is_command(text: &str) -> bool {
+    COMMANDS.iter().any(|start| text.starts_with(start))
+}
+
 pub fn view(record: Json) -> Option<Vec<Message>> {
     let message = record.get("message");
     if message.is_object() {

@@ -14,6 +14,11 @@ pub const FORMAT: Format = Format {
     content: |_| Json::NULL,
 };
 
+/// The name of a session's branch. The first 8 digits of an id are its time, to about a minute.
+pub fn branch(id: &str) -> String {
+    format!("{}/{id:.13}", FORMAT.name)
+}
+
 /// Reads a compaction: the history that replaces the old, or in early versions only a summary.
 pub fn view(record: Json) -> Option<Vec<Message>> {
     let compaction = record.object();

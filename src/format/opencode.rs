@@ -19,6 +19,11 @@ pub const FORMAT: Format = Format {
 
 pub const READER: Reader = Reader { name: FORMAT.name, detect, read };
 
+/// The name of a session's branch. An id starts with its time, and ends at random.
+pub fn branch(id: &str) -> String {
+    format!("{}/{}", FORMAT.name, &id[id.ceil_char_boundary(id.len().saturating_sub(8))..])
+}
+
 pub fn view(record: Json) -> Option<Vec<Message>> {
     let message = record.object();
     let info = message.get("info").object();
@@ -108,7 +113,7 @@ fn result(part: &Object) -> Option<CallResult> {
 }
 
 fn detect(value: &Object) -> bool {
-    is_session(value) || is_message(value)
+    is_session(value) || is_message(value) || value.get("revert").get("messageID").is_string()
 }
 
 fn is_session(value: &Object) -> bool {
@@ -121,6 +126,12 @@ fn is_message(value: &Object) -> bool {
 
 /// Reads what `opencode export` prints, or the bare array of messages that its server returns.
 fn read(input: &mut Input) -> Result<()> {
+    let first = input.peek(0)?.filter(|first| !first.opens_array);
+    if let Some(id) = first.and_then(|first| first.json().get("info").get("sessionID").string())
+        && input.path().ends_with(format!("{id}.jsonl"))
+    {
+        return read_transcript(input, id);
+    }
     while let Some(value) = input.next_value()? {
         let fields = value.json().object();
         let info = fields.get("info").object();
@@ -160,6 +171,26 @@ fn read(input: &mut Input) -> Result<()> {
     Ok(())
 }
 
+/// Reads a session as it is recorded live: a message a line, and a line for each time that some are undone.
+fn read_transcript(input: &mut Input, id: String) -> Result<()> {
+    input.begin_transcript(Header {
+        branch: Some(branch(&id)),
+        id: Some(id),
+        ..Header::default()
+    })?;
+    let mut session = Session::default();
+    while let Some(value) = input.next_value()? {
+        match value.json().get("revert").get("messageID").str() {
+            None => session.push(input, &value, value.json())?,
+            Some(first_undone) => {
+                input.require_start()?;
+                session.before.get(&*first_undone).map_or(Ok(()), |place| input.go_back(*place))?;
+            }
+        }
+    }
+    input.end().map(drop)
+}
+
 #[derive(Default)]
 struct Session {
     /// The place before each message.
@@ -179,6 +210,7 @@ impl Session {
         let request = parts.iter().find(|part| part.str("type") == "compaction");
         let item = match (&*info.str("role"), request) {
             (_, Some(request)) => {
+                input.require_start()?;
                 self.first_kept = self
                     .before
                     .get(&*request.str("tail_start_id"))
@@ -207,11 +239,12 @@ impl Session {
     }
 }
 
-/// An export only names a subagent's session. It is linked if it was exported as `ID.json` beside it.
+/// An export only names a subagent's session. It is linked if it lies beside it, named by its id.
 fn link_subagent(input: &mut Input, task: &Object, item: &mut Item) -> Result<()> {
     let id = task.get("state").get("metadata").get("sessionId").string();
     if let Some(id) = id.filter(|id| is_file_name(id)) {
-        let path = input.path().with_file_name(format!("{id}.json"));
+        let path = input.path().with_file_name(&id);
+        let path = path.with_added_extension(input.path().extension().unwrap_or("json".as_ref()));
         item.links.extend(input.related(&path)?.map(|tie| tie.link(Some(id))));
     }
     Ok(())

@@ -33,6 +33,8 @@ pub struct FileOptions {
     /// Only work out what would happen.
     pub dry_run: bool,
     pub on_conflict: OnConflict,
+    /// Write even in the middle of an agent's tool call.
+    pub force: bool,
 }
 
 /// What [`Transaction::snapshot`] found.
@@ -64,6 +66,7 @@ pub(super) struct FileWork {
     scan: Option<Scan>,
     plan: Plan,
     on_conflict: OnConflict,
+    pub is_forced: bool,
 }
 
 impl Repo {
@@ -76,6 +79,7 @@ impl Repo {
     ) -> Result<(T, Plan)> {
         let work = |tx: &mut Transaction| {
             tx.file_work.on_conflict = options.on_conflict;
+            tx.file_work.is_forced = options.force;
             Ok((work(tx)?, tx.file_work.plan.clone()))
         };
         if options.dry_run { self.rehearse(work) } else { self.transact(command, work) }
@@ -163,10 +167,7 @@ impl View<'_> {
 
     fn open_workspace(&self) -> Result<Workspace> {
         let repo = self.repo();
-        let (project, folder) = repo.project().zip(repo.folder()).ok_or_else(|| {
-            Error::invalid("this needs the project's files, and the store was opened without them")
-                .with_hint("run the command in the project's folder, without --store")
-        })?;
+        let (project, folder) = repo.project_and_folder()?;
         let options = Options {
             max_file_size: self.config()?.max_file_size(),
             home: repo.settings.home.clone(),

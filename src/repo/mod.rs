@@ -14,6 +14,7 @@ mod purge;
 mod queue;
 mod refs;
 mod revision;
+mod roster;
 mod transaction;
 mod undo;
 mod view;
@@ -31,6 +32,7 @@ pub use self::purge::{PurgePlan, Secret};
 pub use self::queue::{KeyChanges, Queue};
 pub use self::refs::{Line, RefName, RefValue, check_name};
 pub use self::revision::{TurnRange, is_turn_number};
+pub use self::roster::{Process, Roster, RosterLock, Session};
 pub use self::transaction::Transaction;
 pub use self::view::{Named, View};
 use crate::object::Time;
@@ -184,6 +186,14 @@ impl Repo {
     /// The folder that holds `.convo`, unless the store was opened by its own path.
     pub fn project(&self) -> Option<&Path> {
         self.project.as_deref()
+    }
+
+    /// The project's folder and the store's, for what cannot be done without a workspace.
+    pub fn project_and_folder(&self) -> Result<(&Path, &Path)> {
+        self.project().zip(self.folder()).ok_or_else(|| {
+            Error::invalid("this needs the project's files, and the store was opened without them")
+                .with_hint("run the command in the project's folder, without --store")
+        })
     }
 
     /// Lets other processes at a store that admits one at a time. Call it before waiting on anything.

@@ -111,6 +111,14 @@ impl View<'_> {
         })
     }
 
+    /// The branch that `text` starts from, as `main` in `main@3` and `main~2`.
+    pub fn branch_in<'t>(&self, text: &'t str) -> Result<Option<&'t str>> {
+        let (base, steps) = parse(text);
+        let is_name =
+            !is_turn_number(base) || matches!(steps.first(), Some(Step::Tip | Step::Number(_)));
+        Ok((is_name && self.has_branch(base)?).then_some(base))
+    }
+
     /// The error for a name that is not there, with the nearest that is.
     pub fn unknown_name(&self, what: &str, name: &str) -> Result<Error> {
         let known = self.branches()?.into_iter().chain(self.tags()?);

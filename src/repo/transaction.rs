@@ -47,9 +47,10 @@ impl Repo {
                 self.store.wait_out(tx.view.objects.began_in())?;
                 continue;
             }
-            match work(&mut tx)
-                .and_then(|outcome| Ok((outcome, tx.around_files(Transaction::finish)?)))
-            {
+            match work(&mut tx).and_then(|outcome| {
+                tx.check_agents()?;
+                Ok((outcome, tx.around_files(Transaction::finish)?))
+            }) {
                 Ok((outcome, Applied::Done(number))) => {
                     self.tidy(number);
                     return Ok(outcome);
@@ -167,6 +168,11 @@ impl Transaction<'_> {
 
     pub fn detach_head(&mut self, at: Option<CommitId>) {
         self.set(RefName::head(), Some(RefValue::to(at)));
+    }
+
+    /// Makes `line` the current one, and so the one that the operation ran from.
+    pub fn run_from(&mut self, line: Line) {
+        self.view.line = line;
     }
 
     pub fn set_purpose(&mut self, purpose: Purpose) {

@@ -13,7 +13,7 @@ use crate::store::{Epoch, Store, StoredCommit, Writer};
 pub struct View<'repo> {
     repo: &'repo Repo,
     pub(super) objects: Writer,
-    line: Line,
+    pub(super) line: Line,
     /// Each ref as it was first read. A transaction expects them all to stay so.
     pub(super) rows: RefCell<IdMap<RefName, RefRow>>,
     /// What a transaction has set. Empty otherwise.

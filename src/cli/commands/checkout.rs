@@ -20,12 +20,17 @@ pub struct Args {
     /// Print what would happen, and change nothing
     #[arg(long)]
     dry_run: bool,
+
+    /// Write files even in the middle of an agent's tool call
+    #[arg(long, requires = "files")]
+    force: bool,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
     let revision = args.revision.as_deref().unwrap_or("HEAD");
-    let options = FileOptions { dry_run: args.dry_run, ..FileOptions::default() };
+    let options =
+        FileOptions { dry_run: args.dry_run, force: args.force, ..FileOptions::default() };
     let (done, plan) = repo.transact_files("checkout", options, |tx| {
         let done = match &args.new_branch {
             Some(name) => tx.checkout_new(name, revision)?,

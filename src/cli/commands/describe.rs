@@ -31,7 +31,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         );
     }
     let view = repo.view()?;
-    let (repo, turn) = (held(&view), view.own_turn(&args.revision)?);
+    let (repo, turn) = (held(&view)?, view.own_turn(&args.revision)?);
     Editor::session(|editor| {
         let description = editor.edit(&repo, ".txt", &turn.facts.description)?;
         shell.rewrite(

@@ -47,7 +47,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         return shell.rewrite(&repo, &Rewriting::Edit { revision, which, text, truncate }, options);
     }
     let view = repo.view()?;
-    let (repo, turn) = (held(&view), view.own_turn(&revision)?);
+    let (repo, turn) = (held(&view)?, view.own_turn(&revision)?);
     let text = view.editable_text(&turn, which)?;
     Editor::session(|editor| {
         let (revision, text) = (pinned(Some(&turn)), editor.edit(&repo, ".md", &text)?);

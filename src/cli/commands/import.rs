@@ -3,11 +3,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::PossibleValuesParser;
+use convo::agent::Agent;
 use convo::format::read::{READERS, Reader};
 use convo::history::import::{Change, ImportOptions, ImportReport, Imported, Origin};
 use convo::{Error, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::cli::agents::{self, MACHINE};
 use crate::cli::render::{count, style};
 use crate::cli::shell::Shell;
 
@@ -17,8 +19,12 @@ const MOST_LISTED: usize = 10;
 #[derive(clap::Args)]
 pub struct Args {
     /// Transcripts, exports (zip and zstd too) or folders of them; `-` reads standard input
-    #[arg(value_name = "FILE", required = true)]
+    #[arg(value_name = "FILE", required_unless_present = "agent")]
     paths: Vec<PathBuf>,
+
+    /// Import this project's past sessions from the agent's own folder
+    #[arg(long, value_parser = agents::parser(), conflicts_with_all = ["paths", "format", "into"])]
+    agent: Option<&'static Agent>,
 
     /// The format [default: by each file's content]
     #[arg(long, value_name = "FORMAT", value_parser = PossibleValuesParser::new(READERS.iter().map(|reader| reader.name)))]
@@ -36,8 +42,12 @@ pub struct Args {
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let origin =
         |path: &PathBuf| if path == "-" { Origin::stream(io::stdin()) } else { Origin::at(path) };
-    let origins = args.paths.iter().map(origin).collect::<Result<Vec<_>>>()?;
+    let mut origins = args.paths.iter().map(origin).collect::<Result<Vec<_>>>()?;
     let repo = shell.repo()?;
+    if let Some(agent) = args.agent {
+        let project = repo.project().map_or_else(std::env::current_dir, |path| Ok(path.into()))?;
+        origins.extend(agent.transcripts(&project, MACHINE)?.into_iter().map(Origin::Path));
+    }
     let template = "Importing {wide_bar} {bytes}/{total_bytes}, {eta} left";
     let bar = ProgressBar::no_length()
         .with_style(ProgressStyle::with_template(template).expect("the template is well formed"));

@@ -17,6 +17,7 @@ mod export;
 mod fsck;
 mod gc;
 mod grep;
+mod hook;
 mod import;
 mod init;
 mod log;
@@ -31,6 +32,7 @@ mod rebase;
 mod redo;
 mod reset;
 mod restore;
+mod resume;
 mod rev_parse;
 mod revert;
 mod serve;
@@ -123,6 +125,10 @@ pub enum Command {
     // Agents and apps
     /// Serve the HTTP API and the web page
     Serve(serve::Args),
+    /// Record coding agents as they work in this project
+    Hook(hook::Args),
+    /// Hand a history to a coding agent, and start it
+    Resume(resume::Args),
 
     // Upkeep
     /// Count turns, tokens and space
@@ -173,6 +179,8 @@ impl Command {
             Self::Op(args) => op::run(args, shell),
 
             Self::Serve(args) => serve::run(args, shell),
+            Self::Hook(args) => hook::run(args, shell),
+            Self::Resume(args) => resume::run(args, shell),
 
             Self::Stats(args) => stats::run(args, shell),
             Self::Fsck(args) => fsck::run(args, shell),

@@ -60,7 +60,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     }
     let pin = |revision: &str| view.resolve(revision).map(|turn| pinned(turn.as_ref()));
     let (upstream, onto) = (pin(&args.upstream)?, args.onto.as_deref().map(pin).transpose()?);
-    let (repo, written_at) = (held(&view), view.tip_id(view.line())?);
+    let (repo, written_at) = (held(&view)?, view.tip_id(view.line())?);
     Editor::session(|editor| {
         let text = given.map_or_else(|| editor.edit(&repo, "-todo", &list(&turns)), Ok)?;
         let name = args.todo.as_deref().map_or("the list".to_owned(), input::name);

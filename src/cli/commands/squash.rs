@@ -36,7 +36,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         return shell.rewrite(&repo, &Rewriting::Squash { range: args.range, summary }, options);
     };
     let view = repo.view()?;
-    let (repo, turns) = (held(&view), view.resolve_range(&args.range)?);
+    let (repo, turns) = (held(&view)?, view.resolve_range(&args.range)?);
     let trial = Rewriting::Squash { range: args.range, summary: Some("(summary)".to_owned()) };
     if options.dry_run {
         shell.note("The summarizer is not run.");

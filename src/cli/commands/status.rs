@@ -4,6 +4,7 @@ use convo::{Result, View};
 use serde_json::json;
 
 use super::queue;
+use crate::cli::agents;
 use crate::cli::render::commit::brief;
 use crate::cli::render::{self, Both, Safe, count, style};
 use crate::cli::shell::Shell;
@@ -17,11 +18,14 @@ pub struct Args {}
 pub fn run(Args {}: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
     let mut view = repo.view()?;
-    let (status, files) = (view.status()?, view.file_status()?);
+    let (mut status, files) = (view.status()?, view.file_status()?);
+    status.pending_calls.extend(view.announced_calls(&status.line)?);
     if shell.wants_json() {
         let not_captured = render::files::skipped_json(&files.not_captured);
         let files = json!({"files": FileJson::each(&files.changed), "not_captured": not_captured});
-        return shell.out.json(&Both(StatusJson::new(&status), files));
+        return shell
+            .out
+            .json(&Both(StatusJson::new(&status), Both(files, agents::to_json(&repo))));
     }
     write(shell, &view, &status)?;
     if !files.changed.is_empty() {
@@ -35,7 +39,8 @@ pub fn run(Args {}: Args, shell: &mut Shell) -> Result<()> {
         )?;
     }
     shell.report_not_captured(&files.not_captured);
-    Ok(())
+    shell.write_agents(&repo)?;
+    shell.hint_at_resume(&repo, &status.line)
 }
 
 fn write(

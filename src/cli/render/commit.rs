@@ -133,10 +133,15 @@ impl Shell {
             let name = palette.paint(style::NAME, line);
             writeln!(self.out, "{name} {verb} at {}", brief(palette, tip))?;
         }
-        if let Some(left) = left.filter(|_| !dry_run) {
-            let (turn, id) = (left.number(), left.id.short());
-            self.note(format_args!("Left behind: turn {turn} ({id}). `convo undo` returns to it, and `convo log --all` shows it."));
+        if dry_run {
+            return Ok(());
         }
-        Ok(())
+        left.into_iter().for_each(|left| self.note_left_behind(left));
+        self.hint_at_resume(repo, line)
+    }
+
+    pub fn note_left_behind(&self, left: &StoredCommit) {
+        let (turn, id) = (left.number(), left.id.short());
+        self.note(format_args!("Left behind: turn {turn} ({id}). `convo undo` returns to it, and `convo log --all` shows it."));
     }
 }

@@ -18,6 +18,11 @@ pub const FORMAT: Format = Format {
     content: |record| record.get("content"),
 };
 
+/// The name of a session's branch.
+pub fn branch(id: &str) -> String {
+    format!("{}/{id:.8}", FORMAT.name)
+}
+
 pub fn view(record: Json) -> Option<Vec<Message>> {
     let each = record.one_or_many().into_iter().map(|message| messages(&message.object()));
     Some(each.collect::<Option<Vec<_>>>()?.concat())

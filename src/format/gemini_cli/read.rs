@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use super::FORMAT;
 use super::journal::Journal;
+use super::{FORMAT, branch};
 use crate::Result;
 use crate::format::json::{Json, Object};
 use crate::format::read::{Header, Input, Item, Reader, Value, is_file_name};
@@ -31,8 +31,10 @@ fn is_entry(value: &Object) -> bool {
 fn read(input: &mut Input) -> Result<()> {
     while let Some(first) = input.peek(0)? {
         let fields = first.json().object();
+        let is_native = input.path().parent().is_some_and(|folder| folder.ends_with("chats"));
         let header = Header {
             id: fields.get("sessionId").string(),
+            branch: fields.get("sessionId").str().filter(|_| is_native).map(|id| branch(&id)),
             title: fields.get("summary").string(),
             is_subagent: fields.str("kind") == "subagent",
             ..Header::default()

@@ -8,7 +8,7 @@ use std::fs;
 use super::responses::Replies;
 use super::{Cut, Fork, Header, Input, Item, Place, Reader, Value, is_file_name, time};
 use crate::Result;
-use crate::format::codex::FORMAT;
+use crate::format::codex::{FORMAT, branch};
 use crate::format::json::{Json, Object};
 use crate::object::{EntryKind, Role, Time};
 
@@ -52,8 +52,7 @@ fn read(input: &mut Input) -> Result<()> {
         ..Rollout::default()
     };
     input.begin_transcript(Header {
-        // The first 8 digits of an id are its time, to about a minute.
-        branch: id.as_ref().filter(|_| is_native).map(|id| format!("{}/{id:.13}", FORMAT.name)),
+        branch: id.as_deref().filter(|_| is_native).map(branch),
         forked_from: origin.map(|id| Fork { id, after: None }),
         id,
         ..Header::default()

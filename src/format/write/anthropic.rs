@@ -55,7 +55,7 @@ fn thinking_off(
     })
 }
 
-fn dissect(json: Json<'_>, _: Option<Role>) -> Option<Dissected<'_>> {
+pub fn dissect(json: Json<'_>, _: Option<Role>) -> Option<Dissected<'_>> {
     let message = json.object();
     let (role, content) = if json.is_object() {
         (role_named(&message.str("role"))?, message.get("content"))
@@ -134,7 +134,7 @@ fn drop_early_cache_marks(pieces: &mut [Piece], transcript: &Transcript, repairs
     }
 }
 
-fn content(pieces: &[Piece]) -> String {
+pub fn content(pieces: &[Piece]) -> String {
     match pieces {
         [only @ Piece { part: Part::Text(text), .. }] if only.block().is_none() => quote(text),
         _ => json::array(pieces.iter().map(|piece| match piece.block() {

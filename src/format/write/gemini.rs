@@ -22,7 +22,7 @@ pub fn export(transcript: &Transcript, repairs: &mut Repairs) -> String {
     settings::request(transcript, PROVIDER, members, repairs)
 }
 
-fn dissect(json: Json<'_>, entry_role: Option<Role>) -> Option<Dissected<'_>> {
+pub fn dissect(json: Json<'_>, entry_role: Option<Role>) -> Option<Dissected<'_>> {
     let content = json.object();
     let named = content.str("role");
     let role = entry_role.filter(|role| *role == Role::System).or(role_named(&named));
@@ -48,7 +48,7 @@ fn dissect(json: Json<'_>, entry_role: Option<Role>) -> Option<Dissected<'_>> {
     Some(Dissected { blocks, whole: is_sound.then(|| json.raw().into()), reshaped: !is_sound })
 }
 
-fn content(pieces: &[Piece]) -> String {
+pub fn content(pieces: &[Piece]) -> String {
     if let Some(whole) = piece::intact(pieces) {
         return whole.to_owned();
     }

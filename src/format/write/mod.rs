@@ -14,10 +14,12 @@ mod openai_responses;
 mod piece;
 mod repair;
 mod report;
+mod session;
 mod settings;
 mod sharegpt;
 
 pub use report::{Repair, RepairKind, Repairs};
+pub use session::Said;
 
 use std::collections::BTreeMap;
 

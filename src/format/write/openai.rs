@@ -47,7 +47,7 @@ fn convert(transcript: &Transcript, repairs: &mut Repairs) -> String {
     messages
 }
 
-fn dissect(json: Json<'_>, _: Option<Role>) -> Option<Dissected<'_>> {
+pub(super) fn dissect(json: Json<'_>, _: Option<Role>) -> Option<Dissected<'_>> {
     let whole = repair::is_well_formed_openai(json).then_some(Cow::Borrowed(json.raw()));
     Some(Dissected::whole(openai::view(json)?, whole))
 }

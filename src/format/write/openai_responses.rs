@@ -14,15 +14,7 @@ const PROVIDER: Provider = Provider::OpenAiResponses;
 pub fn export(transcript: &Transcript, repairs: &mut Repairs) -> String {
     let pieces = piece::cut(transcript, PROVIDER, dissect, repairs);
     let pieces = repair::repair(pieces, PROVIDER, repairs);
-    let groups = piece::group(&pieces, PROVIDER, repairs, |last, next, _| {
-        let is_content = |piece: &Piece| {
-            !matches!(piece.part, Part::Call(_) | Part::Result(_) | Part::Thinking(_))
-        };
-        last.message == next.message
-            && last.role == next.role
-            && is_content(last)
-            && is_content(next)
-    });
+    let groups = piece::group(&pieces, PROVIDER, repairs, |last, next, _| is_one_item(last, next));
     let mut items: Vec<String> = groups.into_iter().map(item).collect();
     // Instructions were stored as a bare string, and only a whole request has a place for one.
     let opens_with_instructions =
@@ -38,7 +30,7 @@ pub fn export(transcript: &Transcript, repairs: &mut Repairs) -> String {
     settings::request(transcript, PROVIDER, members, repairs)
 }
 
-fn dissect(json: Json<'_>, _: Option<Role>) -> Option<Dissected<'_>> {
+pub fn dissect(json: Json<'_>, _: Option<Role>) -> Option<Dissected<'_>> {
     let item = json.object();
     let whole = match &*item.str("type") {
         // Reasoning is taken back with a summary, and without its text.
@@ -55,7 +47,13 @@ fn dissect(json: Json<'_>, _: Option<Role>) -> Option<Dissected<'_>> {
     Some(Dissected::whole(openai_responses::view(json)?, whole))
 }
 
-fn item(pieces: &[Piece]) -> String {
+pub fn is_one_item(last: &Piece, next: &Piece) -> bool {
+    let is_content =
+        |piece: &Piece| !matches!(piece.part, Part::Call(_) | Part::Result(_) | Part::Thinking(_));
+    last.message == next.message && last.role == next.role && is_content(last) && is_content(next)
+}
+
+pub fn item(pieces: &[Piece]) -> String {
     let first = &pieces[0];
     if let Some(whole) = piece::intact(pieces) {
         if !first.unmoored || matches!(first.part, Part::Thinking(_)) {

@@ -33,6 +33,7 @@ pub enum RepairKind {
     Reshaped,
     LoneSurrogate,
     Setting,
+    Instructions,
 }
 
 /// All the repairs of one kind.
@@ -93,6 +94,7 @@ impl RepairKind {
             Self::Joined => "joined neighbouring messages",
             Self::Reshaped => "corrected fields that the API refuses",
             Self::LoneSurrogate => "replaced lone surrogates with U+FFFD",
+            Self::Instructions => "left out instructions that this agent replaces with its own",
             Self::Setting => "left out tools and settings that this provider does not have",
         }
     }

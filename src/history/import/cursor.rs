@@ -31,6 +31,10 @@ pub struct Cursor {
     pub original: Option<Original>,
     pub bookmark: Option<Bookmark>,
     pub adoption: Option<Adoption>,
+    /// `tip` is a prompt for the agent to submit. What the agent makes of it takes its place.
+    pub is_awaited: bool,
+    /// Another session goes on from `tip`, which must therefore not grow by mere notes.
+    pub is_handed_on: bool,
 }
 
 /// A cursor as a ref's data. The ref holds the tips, then the source, then what an adoption names.
@@ -42,6 +46,8 @@ struct Stored {
     original: Option<(u64, u32)>,
     bookmark: Option<(Position, u32)>,
     adopted_length: Option<u64>,
+    is_awaited: bool,
+    is_handed_on: bool,
 }
 
 /// The start of a transcript that stands for commits which were there before it.
@@ -70,6 +76,8 @@ impl Cursor {
             original: None,
             bookmark: None,
             adoption: None,
+            is_awaited: false,
+            is_handed_on: false,
         }
     }
 
@@ -104,13 +112,22 @@ impl Cursor {
             original: self.original.map(|original| (original.length, original.checksum)),
             bookmark: self.bookmark.map(|bookmark| (bookmark.at, bookmark.checksum)),
             adopted_length: self.adoption.map(|adoption| adoption.length),
+            is_awaited: self.is_awaited,
+            is_handed_on: self.is_handed_on,
         };
         tx.set(RefName::new(CURSOR, key), Some(RefValue { ids, data: codec::encode(&stored) }));
     }
 
     fn decode(RefValue { mut ids, data }: RefValue) -> Result<Self> {
-        let Stored { branch, earlier_branches, original, bookmark, adopted_length } =
-            codec::decode(&data)?;
+        let Stored {
+            branch,
+            earlier_branches,
+            original,
+            bookmark,
+            adopted_length,
+            is_awaited,
+            is_handed_on,
+        } = codec::decode(&data)?;
         let adoption = adopted_length.and_then(|length| {
             Some(Adoption { length, marks: ids.pop()?.cast(), tip: ids.pop()?.cast() })
         });
@@ -134,6 +151,8 @@ impl Cursor {
             original,
             bookmark,
             adoption,
+            is_awaited,
+            is_handed_on,
         })
     }
 
@@ -173,6 +192,14 @@ pub fn key_of_hash(hash: blake3::Hash) -> String {
 /// `key`, then the keys of other conversations that came with the same id or from the same place.
 pub fn slots(key: &str) -> impl Iterator<Item = String> {
     [key.to_owned()].into_iter().chain((2..).map(move |number| format!("{key}#{number}")))
+}
+
+/// Tells the sources that have fed a branch so far that another goes on with it.
+pub fn hand_on(tx: &mut Transaction, branch: &str) -> Result<()> {
+    for (key, cursor) in Cursor::all(tx)?.into_iter().filter(|(_, one)| one.branch == branch) {
+        Cursor { is_handed_on: true, ..cursor }.save(tx, &key);
+    }
+    Ok(())
 }
 
 /// Makes the sources that feed a branch follow it to its new name.

@@ -108,7 +108,7 @@ impl Graft {
     fn identify(&mut self, target: &mut Target, key: String, cursor: Option<Cursor>) -> Result<()> {
         if let Some(cursor) = &cursor {
             let tip = target.tx.tip_id(&Line::Branch(cursor.branch.clone()))?;
-            self.has_moved = tip != Some(cursor.tip);
+            self.has_moved = tip != Some(cursor.tip) || cursor.is_handed_on;
         }
         target.taken.insert(key.clone());
         (self.key, self.cursor, self.is_identified) = (key, cursor, true);
@@ -133,7 +133,8 @@ impl Graft {
                 return self.identify(target, key, None);
             };
             self.known = Known::of(store, cursor.tips())?;
-            if cursor.adoption.is_some() || self.known.closest(store, parent, first)?.is_some() {
+            let is_expected = cursor.adoption.is_some() || cursor.is_awaited;
+            if is_expected || self.known.closest(store, parent, first)?.is_some() {
                 self.origin.clear();
                 return self.identify(target, key, Some(cursor));
             }
@@ -166,7 +167,8 @@ impl Graft {
     /// and its messages are now in other commits.
     pub fn is_superseded(&self, commit: CommitId) -> bool {
         let is_tip = self.cursor.as_ref().is_some_and(|cursor| cursor.tip == commit);
-        is_tip && self.unclaimed.as_ref().is_some_and(Vec::is_empty)
+        let is_awaited = self.cursor.as_ref().is_some_and(|cursor| cursor.is_awaited);
+        is_tip && (is_awaited || self.unclaimed.as_ref().is_some_and(Vec::is_empty))
     }
 
     pub fn commit(
@@ -208,8 +210,10 @@ impl Graft {
         let is_settled = self.has_moved && likeness <= Likeness::SaysTheSame;
         if is_own && !is_settled && self.known.is_leaf(old.id) {
             let mut facts = merge(old.facts.clone(), draft.facts);
-            let turn = RecordedTurn { records: &draft.records, facts: &mut facts, is_last };
-            (target.annotate)(target.tx, turn)?;
+            if self.cursor.as_ref().is_none_or(|cursor| cursor.tip == old.id) {
+                let turn = RecordedTurn { records: &draft.records, facts: &mut facts, is_last };
+                (target.annotate)(target.tx, turn)?;
+            }
             if likeness != Likeness::Identical || facts != old.facts {
                 facts.rewrite = grown(&old).rewrite;
                 let commit = target.tx.append(parent, &draft.records, facts)?;

@@ -27,6 +27,7 @@ pub use self::original::{OriginalFile, Sidecar};
 use crate::format::read::Reader;
 use crate::object::{CommitId, Facts, Record};
 use crate::repo::{Line, Transaction};
+use crate::store::StoredCommit;
 use crate::{Context, Error, Repo, Result};
 
 /// Something to import.
@@ -181,9 +182,30 @@ impl Transaction<'_> {
             marks.last().ok_or_else(|| Error::invalid("there is no turn to go on from"))?;
         let tip = self.store().commit(tip)?;
         self.move_line(&Line::Branch(branch.to_owned()), Some(&tip))?;
+        cursor::hand_on(self, branch)?;
         let mode = Mode::Adopting(cursor::Cursor::adopting(self, branch, marks)?.into());
         let mut annotate = |_: &mut Transaction, _: RecordedTurn| Ok(());
         Importer::new(self, mode, &mut annotate, &|_| {}).import_one(transcript, format).map(drop)
+    }
+
+    /// Says that the next turn of a session will be `prompt` in the agent's own spelling. Until then the
+    /// branch stands at `prompt`. The session is new, or has just been adopted up to the turn before.
+    pub fn await_prompt(
+        &mut self,
+        format: &Reader,
+        session: &str,
+        branch: &str,
+        prompt: &StoredCommit,
+    ) -> Result<()> {
+        self.move_line(&Line::Branch(branch.to_owned()), Some(prompt))?;
+        cursor::hand_on(self, branch)?;
+        let key = cursor::key_of_id(format.name, session);
+        let cursor = cursor::Cursor::load(self, &key)?;
+        let mut cursor =
+            cursor.unwrap_or_else(|| cursor::Cursor::new(branch.to_owned(), prompt.id));
+        (cursor.tip, cursor.is_awaited) = (prompt.id, true);
+        cursor.save(self, &key);
+        Ok(())
     }
 }
 

@@ -98,6 +98,7 @@ impl Pending {
                 tx.abandon(cursor.tip, &line);
                 imported.abandoned += 1;
             }
+            (cursor.is_awaited, cursor.is_handed_on) = (false, false);
             imported.change = Change::Updated;
         } else if !self.new_forks.is_empty() {
             imported.change = Change::Updated;

@@ -72,6 +72,8 @@ pub struct RewriteOptions {
     /// Make the workspace follow, and give the turns that move snapshots.
     pub files: bool,
     pub on_conflict: OnConflict,
+    /// Write files even in the middle of an agent's tool call.
+    pub force: bool,
 }
 
 /// What a rewrite did.
@@ -117,10 +119,10 @@ pub enum Notice {
 impl Repo {
     /// Rewrites the current branch. It completes or changes nothing.
     pub fn rewrite(&self, rewriting: &Rewriting, options: RewriteOptions) -> Result<Rewritten> {
-        let RewriteOptions { dry_run, files, on_conflict } = options;
+        let RewriteOptions { dry_run, files, on_conflict, force } = options;
         let work = |tx: &mut Transaction| tx.rewrite(rewriting, files);
         let (done, _) =
-            self.transact_files("rewrite", FileOptions { dry_run, on_conflict }, work)?;
+            self.transact_files("rewrite", FileOptions { dry_run, on_conflict, force }, work)?;
         Ok(done)
     }
 }

@@ -1,12 +1,11 @@
 //! What one record means for the conversation, given those just before it.
 
-use crate::format::claude_code::{FORMAT, queued_prompt};
+use crate::format::claude_code::{FORMAT, is_command, queued_prompt};
 use crate::format::json::{Json, Object};
 use crate::format::read::{Cut, Item, Value, time};
 use crate::object::{EntryKind, Role};
 
 /// How user records begin that nobody typed as a prompt.
-const COMMANDS: [&str; 3] = ["<command-name>", "<command-message>", "<bash-input>"];
 const AFTERWORDS: [&str; 4] = [
     "<local-command-std",
     "<bash-std",
@@ -118,7 +117,7 @@ impl Context {
         } else if record.get("isMeta").is_true() {
             if self.last == Last::Reply { Cut::Leads } else { Cut::Joins }
         } else {
-            let is_command = starts(&COMMANDS);
+            let is_command = is_command(&text);
             self.last = if is_command { Last::Command } else { Last::Prompt };
             return (item, if is_command { Kind::Other } else { Kind::Exchange });
         };

@@ -12,7 +12,7 @@ use memchr::memmem;
 use self::thread::Thread;
 use super::{Fork, Header, Input, Reader, Value, is_file_name};
 use crate::Result;
-use crate::format::claude_code::FORMAT;
+use crate::format::claude_code::{FORMAT, branch};
 use crate::format::json::Object;
 
 pub const READER: Reader = Reader { name: FORMAT.name, detect, read };
@@ -78,7 +78,7 @@ fn identify(input: &mut Input) -> Result<(Header, Session)> {
     let folder = input.path().parent().filter(|folder| folder.ends_with("subagents"));
     let known_as =
         if agent.is_some() { folder.and_then(Path::parent).map(name) } else { Some(stem) };
-    let native = id.as_ref().map(|id| format!("{}/{id:.8}", FORMAT.name));
+    let native = id.as_deref().map(branch);
     // A hidden name is a temporary file's.
     let given = known_as.filter(|name| !is_uuid(name) && !name.starts_with('.'));
     let session = Session {
