@@ -6,6 +6,7 @@
 
 mod files;
 mod grep;
+mod hooks;
 mod import;
 mod messages;
 mod race;
@@ -32,6 +33,7 @@ const SECTIONS: &[Section] = &[
     ("rewrite", rewrite::run),
     ("files", files::run),
     ("serve", serve::run),
+    ("hooks", hooks::run),
 ];
 
 fn main() {

@@ -134,8 +134,11 @@ impl World {
             _ => tx.redo().map(drop),
         };
         let before = self.project.files();
-        let outcome =
-            self.repo.transact_files("any", FileOptions { dry_run: false, on_conflict }, work);
+        let outcome = self.repo.transact_files(
+            "any",
+            FileOptions { on_conflict, ..Default::default() },
+            work,
+        );
         let after = self.project.files();
         let operation = self.repo.view().unwrap().operations().next().unwrap().unwrap();
         if let Err(error) = &outcome {

@@ -1,5 +1,6 @@
 //! Behaviour, through the binary and the library. One test binary keeps the build short.
 
+mod agents;
 mod damage;
 mod disk;
 mod engines;
