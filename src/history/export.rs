@@ -76,7 +76,8 @@ impl View<'_> {
         self.queue(line.ok_or_else(not_one)?)?.records(self.store())
     }
 
-    /// Every record. From the first turn that a rewrite put after another context, all are displaced.
+    /// Every record. Those of a turn that a rewrite put after another context are displaced. A turn
+    /// made since is not: it was signed over an export that already left their thinking out.
     fn lines(&self, tip: Option<&StoredCommit>, queued: Vec<Record>) -> Result<Vec<Line>> {
         let last_turn = tip.map_or(0, StoredCommit::number);
         let mut lines = Vec::with_capacity(last_turn as usize * 3 / 2);
@@ -95,17 +96,17 @@ impl View<'_> {
                 .extend(commit.facts.rewrite.and_then(|rewrite| Some((turn, rewrite.context?))));
         }
         lines.reverse();
-        let (mut seen, mut unseen) = (context::EMPTY, lines.iter().peekable());
-        let first_moved = rewritten.into_iter().rev().find(|&(turn, made_in)| {
-            while let Some(line) = unseen.next_if(|line| line.turn < turn) {
+        let (mut seen, mut hashed, mut displaced) = (context::EMPTY, 0, false);
+        for (turn, made_in) in rewritten.into_iter().rev() {
+            let start = lines.partition_point(|line| line.turn < turn);
+            for line in &lines[std::mem::replace(&mut hashed, start)..start] {
                 seen = context::after(seen, std::slice::from_ref(&line.record));
             }
-            seen != made_in
-        });
-        if let Some((first, _)) = first_moved {
-            lines.iter_mut().for_each(|line| line.displaced = line.turn >= first);
+            let own = lines[start..].iter_mut().take_while(|line| line.turn == turn);
+            own.for_each(|line| line.displaced = seen != made_in);
+            displaced |= seen != made_in;
         }
-        let (turn, displaced) = (last_turn + 1, first_moved.is_some());
+        let turn = last_turn + 1;
         lines.extend(queued.into_iter().map(|record| Line { record, turn, time: None, displaced }));
         Ok(lines)
     }

@@ -138,7 +138,7 @@ fn a_compaction_replaces_all_but_the_system_prompt_and_what_it_kept() {
 }
 
 #[test]
-fn thinking_is_left_out_from_the_first_turn_that_follows_another_context() {
+fn thinking_is_left_out_of_each_turn_that_follows_another_context() {
     let project = Project::with_turns(1);
     let moved = |signature, context| {
         let rewrite =
@@ -158,9 +158,9 @@ fn thinking_is_left_out_from_the_first_turn_that_follows_another_context() {
     let ran = project.run("export");
     assert_eq!(
         ["in-place", "elsewhere", "later"].map(|signature| ran.stdout.contains(signature)),
-        [true, false, false]
+        [true, false, true]
     );
-    assert!(ran.stderr.contains("context has changed: turn 4, turn 6"), "{ran:?}");
+    assert!(ran.stderr.contains("context has changed: turn 4"), "{ran:?}");
 }
 
 #[test]

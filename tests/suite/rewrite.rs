@@ -258,6 +258,10 @@ fn thinking_is_sent_just_where_its_context_is_unchanged() {
         assert_eq!(signatures(&project), expected, "{commands:?}");
         commands.iter().for_each(|_| drop(project.ok("undo")));
     }
+    project.ok("drop 4");
+    say(&project, "main", "d");
+    think(&project, "four", "");
+    assert_eq!(signatures(&project), ["one", "two", "four"]);
 }
 
 #[test]
