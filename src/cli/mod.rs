@@ -8,6 +8,7 @@ mod editor;
 mod files;
 mod input;
 mod output;
+mod picker;
 mod render;
 mod rewriting;
 mod shell;

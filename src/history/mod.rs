@@ -2,6 +2,8 @@
 
 mod adk;
 mod artifact;
+mod bisect;
+mod blame;
 mod branch;
 mod checkout;
 mod commit;
@@ -20,13 +22,17 @@ mod queue;
 mod reset;
 mod restore;
 mod revert;
+pub mod rewind;
 pub mod rewrite;
+mod scratch;
 mod shared_state;
 pub mod state;
 mod stats;
 mod status;
 mod tag;
 
+pub use self::bisect::{Bisected, Candidate, Verdict};
+pub use self::blame::{Blame, Origin};
 pub use self::checkout::Switched;
 pub use self::commit::{Committed, NewTurn, grown};
 pub use self::diff::{KeyDiff, MessageDiff, TurnMessage};
@@ -35,6 +41,7 @@ pub use self::grep::Hit;
 pub use self::log::{Edge, Filter, LogQuery, LogRow};
 pub use self::reset::{Moved, ResetMode};
 pub use self::restore::Scope;
+pub use self::scratch::Scratch;
 pub use self::state::{State, StateUpdate};
 pub use self::stats::{ConversationStats, Stats};
 pub use self::status::{FileStatus, Status};

@@ -1,6 +1,7 @@
 //! Behaviour, through the binary and the library. One test binary keeps the build short.
 
 mod agents;
+mod culprits;
 mod damage;
 mod disk;
 mod engines;
@@ -13,6 +14,7 @@ mod looking;
 mod messages;
 mod moving;
 mod objects;
+mod picker;
 mod postgres;
 mod providers;
 mod purge;
@@ -21,9 +23,9 @@ mod restoring;
 mod rewrite;
 mod rewrite_property;
 mod scripts;
-mod snapshots;
 mod serve;
 mod served;
+mod snapshots;
 mod state;
 mod store;
 mod validity;

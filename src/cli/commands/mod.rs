@@ -1,6 +1,8 @@
 //! One file a command, with its arguments and one function. They are listed here as `--help` lists them.
 
 mod add;
+mod bisect;
+mod blame;
 mod branch;
 mod cat;
 mod checkout;
@@ -35,6 +37,7 @@ mod restore;
 mod resume;
 mod rev_parse;
 mod revert;
+mod rewind;
 mod serve;
 mod show;
 mod squash;
@@ -80,6 +83,10 @@ pub enum Command {
     Cat(cat::Args),
     /// Search the messages of one conversation, or of all
     Grep(grep::Args),
+    /// Show the turn and the prompt that wrote each line of a file
+    Blame(blame::Args),
+    /// Find the first turn whose files fail a command
+    Bisect(bisect::Args),
     /// Print the full commit id of each revision
     RevParse(rev_parse::Args),
 
@@ -97,6 +104,8 @@ pub enum Command {
     Restore(restore::Args),
     /// Take a turn's own changes out of the files, and keep later ones
     Revert(revert::Args),
+    /// Pick a prompt to go back to: the chat, the files or both
+    Rewind(rewind::Args),
     /// Take back the latest operation on this branch
     Undo(undo::Args),
     /// Take back the latest undo
@@ -166,6 +175,8 @@ impl Command {
             Self::State(args) => state::run(args, shell),
             Self::Cat(args) => cat::run(args, shell),
             Self::Grep(args) => grep::run(args, shell),
+            Self::Blame(args) => blame::run(args, shell),
+            Self::Bisect(args) => bisect::run(args, shell),
             Self::RevParse(args) => rev_parse::run(args, shell),
 
             Self::Branch(args) => branch::run(args, shell),
@@ -174,6 +185,7 @@ impl Command {
             Self::Reset(args) => reset::run(args, shell),
             Self::Restore(args) => restore::run(args, shell),
             Self::Revert(args) => revert::run(args, shell),
+            Self::Rewind(args) => rewind::run(args, shell),
             Self::Undo(args) => undo::run(args, shell),
             Self::Redo(args) => redo::run(args, shell),
             Self::Op(args) => op::run(args, shell),

@@ -8,6 +8,7 @@ pub mod message;
 pub mod operation;
 mod safe;
 pub mod style;
+pub mod width;
 
 use std::fmt::{self, Display};
 

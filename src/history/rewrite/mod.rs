@@ -160,6 +160,13 @@ impl Transaction<'_> {
         Ok(done)
     }
 
+    /// Stages `turn` with this for its prompt and no reply, on whichever path it is. No ref moves.
+    pub(super) fn with_prompt(&mut self, turn: &StoredCommit, text: &str) -> Result<StoredCommit> {
+        let planner = plan::Planner { view: self, store: self.store(), tip: Some(turn) };
+        let plan = planner.edit(turn, Which::Main, text, true)?;
+        Ok(run::run(self, &plan, false)?.0.expect("the plan picks the turn"))
+    }
+
     fn side_effects(&self, done: &Rewritten) -> Result<Vec<Notice>> {
         let (store, mut notices) = (self.store(), Vec::new());
         let waiting = pending_calls(store, done.tip.as_ref())?;

@@ -117,7 +117,7 @@ pub fn make(view: &View, tip: Option<&StoredCommit>, rewriting: &Rewriting) -> R
         Rewriting::CherryPick { ranges } => planner.cherry_pick(ranges),
         Rewriting::Merge { branch, summary } => planner.merge(branch, summary.as_deref()),
         Rewriting::Edit { revision, which, text, truncate } => {
-            planner.edit(revision, *which, text, *truncate)
+            planner.edit(&view.own_turn(revision)?, *which, text, *truncate)
         }
         Rewriting::Drop { ranges } => planner.drop(ranges),
         Rewriting::Squash { range, summary } => planner.squash(range, summary.as_deref()),
@@ -139,13 +139,18 @@ impl Planner<'_> {
         Ok(Plan { is_in_place: false, ..plan })
     }
 
-    fn edit(&self, revision: &str, which: Which, text: &str, truncate: bool) -> Result<Plan> {
-        let named = self.view.own_turn(revision)?;
-        let holder = edit::holder(self.store, &named, which)?;
+    pub fn edit(
+        &self,
+        named: &StoredCommit,
+        which: Which,
+        text: &str,
+        truncate: bool,
+    ) -> Result<Plan> {
+        let holder = edit::holder(self.store, named, which)?;
         let flag = if truncate { " --truncate" } else { "" };
         let command = format!("edit{flag} turn {}", holder.number());
         let is_cut_within = truncate && holder.id == named.id;
-        let planner = Planner { tip: if truncate { Some(&named) } else { self.tip }, ..*self };
+        let planner = Planner { tip: if truncate { Some(named) } else { self.tip }, ..*self };
         let mut plan = planner.in_place(command, holder.number())?;
         let step = &mut plan.steps[0];
         step.edited = edit::edited(&holder, &step.original, which, text, is_cut_within)?;
