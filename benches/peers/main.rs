@@ -17,6 +17,7 @@ mod serve;
 mod served;
 mod size;
 mod transcript;
+mod transfer;
 mod turns;
 
 use race::Bench;
@@ -34,6 +35,7 @@ const SECTIONS: &[Section] = &[
     ("files", files::run),
     ("serve", serve::run),
     ("hooks", hooks::run),
+    ("transfer", transfer::run),
 ];
 
 fn main() {

@@ -11,24 +11,35 @@ pub const FILE: &str = "chat.jsonl";
 
 /// A packed git repository with the transcript checked out.
 pub fn in_git(bench: &Bench, name: &str, turns: &[Turn]) -> Folder {
+    branches_in_git(bench, name, [("main", turns)])
+}
+
+/// The same, with a branch for each conversation.
+pub fn branches_in_git<'a>(
+    bench: &Bench,
+    name: &str,
+    branches: impl IntoIterator<Item = (&'a str, &'a [Turn])>,
+) -> Folder {
     let folder = bench.folder(name);
     folder.run("git init -q --template=");
     let mut import =
         folder.command("git fast-import --quiet").stdin(Stdio::piped()).spawn().unwrap();
-    let (mut stream, mut text) =
-        (std::io::BufWriter::new(import.stdin.take().unwrap()), String::new());
-    for (number, turn) in turns.iter().enumerate() {
-        text += &json_lines(std::slice::from_ref(turn));
-        let commit = format!(
-            "commit refs/heads/main\ncommitter Bench <bench@example.com> {} +0000",
-            1_700_000_000 + number
-        );
-        writeln!(
-            stream,
-            "{commit}\ndata <<END\nturn {number}\nEND\nM 644 inline {FILE}\ndata {}\n{text}",
-            text.len()
-        )
-        .unwrap();
+    let mut stream = std::io::BufWriter::new(import.stdin.take().unwrap());
+    for (branch, turns) in branches {
+        let mut text = String::new();
+        for (number, turn) in turns.iter().enumerate() {
+            text += &json_lines(std::slice::from_ref(turn));
+            let commit = format!(
+                "commit refs/heads/{branch}\ncommitter Bench <bench@example.com> {} +0000",
+                1_700_000_000 + number
+            );
+            writeln!(
+                stream,
+                "{commit}\ndata <<END\nturn {number}\nEND\nM 644 inline {FILE}\ndata {}\n{text}",
+                text.len()
+            )
+            .unwrap();
+        }
     }
     drop(stream);
     assert!(import.wait().unwrap().success());

@@ -11,6 +11,7 @@ mod output;
 mod picker;
 mod render;
 mod rewriting;
+mod sharing;
 mod shell;
 
 use std::process::ExitCode;

@@ -120,15 +120,29 @@ fn put_value(objects: &mut Writer, old: Option<Node>, json: &str) -> Result<Node
     if let Some(list) = previous.filter(|_| kept == items.len() && kept == old_items.len()) {
         return Ok(Node::List(list));
     }
+    let (previous, kept) = whole_prefix(objects, previous.filter(|_| kept > 0), kept)?;
     let appended = items[kept..]
         .iter()
         .map(|item| objects.put_blob(item.raw().to_owned()))
         .collect::<Result<_>>()?;
-    Ok(Node::List(objects.put(&List {
-        previous: previous.filter(|_| kept > 0),
-        kept: kept as u64,
-        appended,
-    })?))
+    Ok(Node::List(objects.put(&List { previous, kept: kept as u64, appended })?))
+}
+
+/// The latest of a list and those that it grew from which has at most `length` items, and how many.
+/// Building on a longer one would send the items that were taken out wherever the new list goes.
+fn whole_prefix(
+    store: &Store,
+    mut list: Option<ListId>,
+    length: usize,
+) -> Result<(Option<ListId>, usize)> {
+    while let Some(id) = list {
+        let List { previous, kept, appended } = store.get(id)?;
+        match (kept as usize).saturating_add(appended.len()) {
+            items if items <= length => return Ok((list, items)),
+            _ => list = previous,
+        }
+    }
+    Ok((None, 0))
 }
 
 impl View<'_> {

@@ -16,6 +16,7 @@ mod refs;
 mod revision;
 mod roster;
 mod transaction;
+pub mod transfer;
 mod undo;
 mod view;
 

@@ -44,7 +44,8 @@ impl Cache {
     /// Keeps these places and their frames.
     pub fn remember(&self, places: impl IntoIterator<Item = (Id, Place)>) {
         let mut state = self.lock();
-        for (id, place) in places {
+        // A cleaned object is sought afresh each time, in case the real one has come since.
+        for (id, place) in places.into_iter().filter(|(_, place)| !place.is_cleaned()) {
             if !state
                 .young
                 .frames

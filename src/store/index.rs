@@ -87,7 +87,10 @@ impl Store {
     fn choose(&self, id: Id, first: Candidates) -> Result<Result<Place>> {
         let pick = |candidates: Candidates| {
             let mut failure = Error::damaged("it is missing from the store");
-            for place in candidates.places {
+            // Another store's word for a cleaned object must not hide a copy that matches its id.
+            let mut places = candidates.places;
+            places.sort_by_key(|place| place.as_ref().is_ok_and(Place::is_cleaned));
+            for place in places {
                 match place.and_then(|place| Ok((place.id()?, place))) {
                     Ok((found, place)) if found == id => return Ok(place),
                     Ok(_) => {}
@@ -98,6 +101,7 @@ impl Store {
         };
         let has_rows = !first.rows.is_empty();
         let place = match pick(first) {
+            Ok(place) if place.is_cleaned() => pick(self.all_candidates(id)?),
             Err(_) if has_rows => pick(self.all_candidates(id)?),
             place => place,
         };

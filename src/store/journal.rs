@@ -26,6 +26,15 @@ pub fn entry(bytes: Vec<u8>) -> Result<Vec<u8>> {
     encode(vec![(0, bytes)], Effort::Least)
 }
 
+/// The writes that store these entries, oldest first, under the numbers that they have.
+pub fn rows(entries: &[Entry]) -> Result<Vec<(Key, Write)>> {
+    let row = |run: &[Entry]| {
+        let value = encode(run.to_vec(), Effort::Normal)?;
+        Ok((journal_key(run[run.len() - 1].0), Write::Put(value)))
+    };
+    entries.chunks(RUN as usize).map(row).collect()
+}
+
 /// The value of a row. It holds the steps between the numbers, since the last is known from the key.
 fn encode(mut entries: Vec<Entry>, effort: Effort) -> Result<Vec<u8>> {
     let mut later = entries.last().map_or(0, |(number, _)| *number);

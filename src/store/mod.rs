@@ -10,6 +10,7 @@
 //! | `i` id prefix, ordinal, frame | Nothing: the key says where an object is |
 //! | `o` number | The journal's entries up to that number |
 //! | `r` name | A ref, which belongs to [`crate::repo`] |
+//! | `s` hash | A remote's password or token, which belongs to [`crate::repo`] |
 //! | `v` | The format's version, in a store that has no folder |
 //! | `x` id prefix | Nothing: the object was left out on purpose |
 //!
@@ -21,7 +22,7 @@ mod check;
 mod chunk;
 mod collect;
 mod commit;
-mod compress;
+pub(crate) mod compress;
 mod database;
 pub mod engine;
 mod epoch;
@@ -33,6 +34,7 @@ mod left_out;
 mod location;
 mod pack;
 pub mod purged;
+mod received;
 mod scrub;
 mod splice;
 mod writer;

@@ -181,7 +181,10 @@ impl Store {
             let Ok(loose) = unpack(key.clone(), value.clone()) else { continue };
             batch.writes.extend(deletions(key, &loose));
             bytes += loose.iter().map(|item| item.bytes.len()).sum::<usize>();
-            items.extend(loose.into_iter().filter(|item| seen.insert(item.id)));
+            let is_new = |item: &Item| {
+                !seen.contains(&(item.id, false)) && seen.insert((item.id, item.is_cleaned))
+            };
+            items.extend(loose.into_iter().filter(is_new));
             if bytes >= STEP_BYTES {
                 break;
             }

@@ -31,13 +31,15 @@ pub struct Writer {
     epoch: Epoch,
     pub(super) lane: Lane,
     effort: Effort,
+    pub(super) left_out: IdSet<Id>,
 }
 
 impl Store {
     /// Objects written under one `lane`, such as a branch's name, are packed together.
     pub fn writer(&self, epoch: Epoch, lane: &str) -> Writer {
         self.shared.cache.enter(&epoch);
-        Writer { store: self.share(), epoch, lane: Lane::named(lane), effort: Effort::Normal }
+        let (lane, left_out) = (Lane::named(lane), IdSet::default());
+        Writer { store: self.share(), epoch, lane, effort: Effort::Normal, left_out }
     }
 }
 
@@ -45,7 +47,8 @@ impl Writer {
     /// A writer for another thread. It must [`Self::flush`] before this one's objects name its own.
     #[must_use]
     pub fn fork(&self, effort: Effort) -> Self {
-        Self { store: self.store.share(), epoch: self.epoch.clone(), lane: self.lane, effort }
+        let (store, epoch) = (self.store.share(), self.epoch.clone());
+        Self { store, epoch, lane: self.lane, effort, left_out: IdSet::default() }
     }
 
     /// Takes over what a fork has not flushed, so that a small write still takes one fsync.
@@ -113,6 +116,7 @@ impl Writer {
 
     /// Applies `batch` together with the staged objects.
     pub fn apply(&mut self, mut batch: Batch) -> Result<Applied> {
+        batch.writes.extend(self.take_left_out()?);
         let items = self.take_new_items()?;
         let mut frames = pack::frames(&items, self.effort)?;
         let prefix = match pack::is_small(&items) {
@@ -132,7 +136,7 @@ impl Writer {
         Ok(id.cast())
     }
 
-    fn stage(&mut self, mut item: Item) -> Result<()> {
+    pub(super) fn stage(&mut self, mut item: Item) -> Result<()> {
         let staged = &mut self.store.staged;
         if !staged.positions.contains_key(&item.id) {
             // A slice would hold on to its whole buffer, which the limit does not count.
@@ -157,10 +161,15 @@ impl Writer {
         }
         let is_cheap =
             |item: &Item| matches!(item.shape, BLOB | TURN) && item.bytes.len() < WORTH_SHARING;
-        let sought: Vec<Id> =
-            items.iter().filter(|item| !is_cheap(item)).map(|item| item.id).collect();
-        let found = sought.iter().zip(self.store.contains(&sought)?).filter(|(_, found)| *found);
-        let mut stored: IdSet<Id> = found.map(|(id, _)| *id).collect();
+        let sought: Vec<&Item> = items.iter().filter(|item| !is_cheap(item)).collect();
+        let places = self.store.find(&Vec::from_iter(sought.iter().map(|item| item.id)))?;
+        // A cleaned copy may have come from another store, and is no substitute for real content.
+        let found = sought.iter().zip(places).filter(|(item, place)| {
+            place
+                .as_ref()
+                .is_ok_and(|at| !at.is_cleaned() || item.is_cleaned || item.shape == COMMIT)
+        });
+        let mut stored: IdSet<Id> = found.map(|(item, _)| item.id).collect();
         // A stored commit proves its turn, and the turn its small messages, without a look.
         let mut proven = IdSet::<Id>::default();
         for item in items.iter().rev() {

@@ -26,6 +26,7 @@ mod scripts;
 mod serve;
 mod served;
 mod snapshots;
+mod sharing;
 mod state;
 mod store;
 mod validity;

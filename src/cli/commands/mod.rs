@@ -4,9 +4,11 @@ mod add;
 mod bisect;
 mod blame;
 mod branch;
+mod bundle;
 mod cat;
 mod checkout;
 mod cherry_pick;
+mod clone;
 mod commit;
 mod completions;
 mod config;
@@ -28,10 +30,13 @@ mod merge;
 mod op;
 mod original;
 mod prune;
+mod pull;
 mod purge;
+mod push;
 mod queue;
 mod rebase;
 mod redo;
+mod remote;
 mod reset;
 mod restore;
 mod resume;
@@ -139,6 +144,18 @@ pub enum Command {
     /// Hand a history to a coding agent, and start it
     Resume(resume::Args),
 
+    // Share
+    /// Copy a store or a bundle into a new folder
+    Clone(clone::Args),
+    /// List, add or remove names for other stores
+    Remote(remote::Args),
+    /// Send the current branch to another store
+    Push(push::Args),
+    /// Bring new turns from another store or a bundle
+    Pull(pull::Args),
+    /// Put conversations in one file, for `clone` and `pull`
+    Bundle(bundle::Args),
+
     // Upkeep
     /// Count turns, tokens and space
     Stats(stats::Args),
@@ -193,6 +210,11 @@ impl Command {
             Self::Serve(args) => serve::run(args, shell),
             Self::Hook(args) => hook::run(args, shell),
             Self::Resume(args) => resume::run(args, shell),
+            Self::Clone(args) => clone::run(args, shell),
+            Self::Remote(args) => remote::run(args, shell),
+            Self::Push(args) => push::run(args, shell),
+            Self::Pull(args) => pull::run(args, shell),
+            Self::Bundle(args) => bundle::run(args, shell),
 
             Self::Stats(args) => stats::run(args, shell),
             Self::Fsck(args) => fsck::run(args, shell),

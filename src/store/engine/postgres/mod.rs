@@ -12,7 +12,7 @@ use postgres::error::SqlState;
 use postgres::types::Type;
 
 use self::pool::{Pool, is_disconnection};
-use super::{Applied, Batch, Engine, JOURNAL, Key, Range, Row, Write};
+use super::{Applied, Batch, Engine, JOURNAL, Key, Range, Row, Write, journal_number};
 use crate::store::Url;
 use crate::{Error, Result};
 
@@ -66,6 +66,9 @@ const APPLY: &str = "
         DELETE FROM {rows} WHERE key = ANY($7) AND EXISTS (SELECT FROM ticket)
     )
     SELECT number FROM ticket";
+
+/// A mirror brings entries that already have their numbers, and the sequence must go on from them.
+const CATCH_UP: &str = "SELECT setval('{journal}', $1) FROM {journal} WHERE last_value < $1";
 
 /// The null rows among the journal's stay: each bars a number that a merged run has passed over.
 const DROP_NULL_ROWS: &str =
@@ -176,13 +179,17 @@ impl Engine for Postgres {
             .into_iter()
             .map(|(key, value)| (key, value, writes.contains_key(key)))
             .collect();
-        let (mut puts, mut deleted) = ((Vec::new(), Vec::new(), Vec::new()), Vec::new());
+        let (mut puts, mut deleted) = ((Vec::<&Key>::new(), Vec::new(), Vec::new()), Vec::new());
         for (&key, write) in &writes {
             match write {
                 Write::Put(value) => puts.extend([(key, value, false)]),
                 Write::PutNumbered(value) => puts.extend([(key, value, true)]),
                 Write::Delete => deleted.push(key),
             }
+        }
+        if let Some(key) = puts.0.iter().rfind(|key| key.first() == Some(&JOURNAL)) {
+            let (sql, number) = (self.sql(CATCH_UP), journal_number(key)? as i64);
+            self.pool.with(|client| client.execute_typed(&sql, &[(&number, Type::INT8)]))?;
         }
         let (sql, mut was_lost) = (self.sql(APPLY), false);
         // Sending it twice is safe, since a batch that has landed has spoilt its own expectations.

@@ -1,0 +1,38 @@
+use convo::Result;
+use convo::repo::transfer::{Files, PullOptions};
+
+use crate::cli::shell::Shell;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A remote's name, a path, a URL or a bundle [default: origin, or the only remote]
+    #[arg(value_name = "REMOTE")]
+    remote: Option<String>,
+
+    /// Branches or tags to bring [default: the current branch, or all of a bundle]
+    #[arg(value_name = "NAME", conflicts_with = "all")]
+    names: Vec<String>,
+
+    /// Bring every branch and tag
+    #[arg(long)]
+    all: bool,
+
+    /// Also bring the snapshots of turns that came without them before
+    #[arg(long)]
+    files: bool,
+
+    /// Bring no snapshots
+    #[arg(long, conflicts_with = "files")]
+    no_files: bool,
+}
+
+pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
+    let files = match args {
+        Args { files: true, .. } => Files::All,
+        Args { no_files: true, .. } => Files::None,
+        _ => Files::New,
+    };
+    let repo = shell.repo()?;
+    let remote = repo.view()?.remote(args.remote.as_deref())?;
+    shell.updates(&repo.pull(&remote, &PullOptions { names: args.names, all: args.all, files })?)
+}
