@@ -8,6 +8,7 @@ mod page;
 mod route;
 mod service;
 mod tips;
+mod transfer;
 
 pub use self::api::openapi;
 pub use self::listener::{Listener, Running};

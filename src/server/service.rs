@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 
 use super::failure::Failure;
 use super::tips::Tips;
-use super::{api, page};
+use super::{api, page, transfer};
 use crate::{Error, Repo, Result};
 
 const SHORTEST_TOKEN: usize = 16;
@@ -49,6 +49,7 @@ impl Service {
         let guarded = Router::new()
             .merge(api::routes().layer(DefaultBodyLimit::max(api::LARGEST_BODY)))
             .merge(page::data_routes().layer(DefaultBodyLimit::max(0)))
+            .merge(transfer::routes())
             .method_not_allowed_fallback(async || {
                 Failure::new(StatusCode::METHOD_NOT_ALLOWED, "this path takes other methods")
             })

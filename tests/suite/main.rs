@@ -27,6 +27,7 @@ mod serve;
 mod served;
 mod snapshots;
 mod sharing;
+mod snapshots;
 mod state;
 mod store;
 mod validity;

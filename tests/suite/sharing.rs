@@ -7,6 +7,7 @@ use convo::repo::Line;
 
 use crate::harness::{ENGINES, Project};
 use crate::postgres::Database;
+use crate::served::Served;
 
 /// Put together here, so that this file holds no key.
 fn key() -> String {
@@ -27,7 +28,7 @@ fn holds(project: &Project, text: &str) -> bool {
 }
 
 /// Two users take turns on `main` of the empty store at `hub`, and then both at once.
-pub fn collaborate_through(hub: &str) {
+fn collaborate_through(hub: &str) {
     let ann = Project::with_turns(40);
     ann.ok(&format!("remote add hub '{hub}'"));
     assert_eq!(ann.json("push")["outcome"], "new");
@@ -70,6 +71,20 @@ fn history_moves_between_folders() {
         assert!(hub.fails(2, "pull .").contains("this very store"));
         hub.ok("undo");
         assert_eq!(hub.previews("").len(), 43);
+    }
+}
+
+#[test]
+fn history_moves_through_a_server_with_its_token() {
+    let (hub, user) = (Project::new(), Project::with_turns(1));
+    let served = Served::start(hub.program(crate::harness::BINARY));
+    collaborate_through(&format!("http://{}/#token={}", served.host, served.token));
+    assert!(user.fails(2, &format!("push http://{}", served.host)).contains("needs its token"));
+    let error = user.fails(1, &format!("push 'http://{}/#token=not-the-token'", served.host));
+    assert!(error.contains("refuses this token") && !error.contains("not-the"));
+    for method in ["offer", "outline", "holds", "send", "receive"] {
+        let reply = served.client().send(&format!("POST /api/transfer/{method}"), "nonsense");
+        assert_eq!(reply.status, 422);
     }
 }
 
