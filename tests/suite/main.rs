@@ -25,7 +25,6 @@ mod rewrite_property;
 mod scripts;
 mod serve;
 mod served;
-mod snapshots;
 mod sharing;
 mod snapshots;
 mod state;
