@@ -30,3 +30,5 @@ mod snapshots;
 mod state;
 mod store;
 mod validity;
+mod faults;
+mod model;

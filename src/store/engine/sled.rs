@@ -7,6 +7,9 @@ use std::sync::{Mutex, PoisonError};
 use super::{Applied, Batch, Engine, JOURNAL, Key, Range, Row, admit, journal_key};
 use crate::{Context, Error, Result};
 
+/// Where a compaction builds its copy.
+const SPARE: &str = "sled-spare";
+
 pub struct Sled {
     folder: PathBuf,
     /// Locked for each call, which makes the call atomic. `None` while released.
@@ -44,6 +47,8 @@ impl Sled {
     fn wait_for_turn(&self) -> Result<Session> {
         let turn = File::create(self.folder.join("sled.lock")).context(self.folder.display())?;
         turn.lock()?;
+        // There is none, unless a compaction was killed.
+        let _ = std::fs::remove_dir_all(self.folder.join(SPARE));
         // sled's threads keep its own lock for a moment after a close, and it would not wait for that.
         let path = self.folder.join("sled");
         if let Ok(data) = File::open(path.join("db")) {
@@ -91,10 +96,7 @@ impl Engine for Sled {
     fn compact(&self) -> Result<()> {
         let mut slot = self.session.lock().unwrap_or_else(PoisonError::into_inner);
         let session = slot.take().map_or_else(|| self.wait_for_turn(), Ok)?;
-        let spare = self.folder.join("sled-spare");
-        if spare.exists() {
-            std::fs::remove_dir_all(&spare)?;
-        }
+        let spare = self.folder.join(SPARE);
         let copy = sled::Config::new().path(&spare).flush_every_ms(None).open()?;
         for row in session.db.iter() {
             let (key, value) = row?;
