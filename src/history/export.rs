@@ -7,7 +7,7 @@ use crate::format::write::{Line, Target, Transcript};
 use crate::format::{self, Format, Provider};
 use crate::message::{self, Message};
 use crate::object::{EntryKind, Record, Role};
-use crate::store::StoredCommit;
+use crate::store::{StoredCommit, pipelined};
 use crate::{Error, Result, View, repo};
 
 /// What to take of a conversation.
@@ -83,18 +83,23 @@ impl View<'_> {
         let mut lines = Vec::with_capacity(last_turn as usize * 3 / 2);
         // The rewritten turns, with the context that each was made in, latest first.
         let mut rewritten = Vec::new();
-        for commit in self.store().ancestors(tip.cloned()) {
-            let commit = commit?;
-            let (turn, records) = (commit.number(), self.store().records(&commit)?);
-            lines.extend(records.into_iter().rev().map(|record| Line {
-                record,
-                turn,
-                time: commit.facts.time,
-                displaced: false,
-            }));
-            rewritten
-                .extend(commit.facts.rewrite.and_then(|rewrite| Some((turn, rewrite.context?))));
-        }
+        let store = self.store();
+        pipelined(store.ancestors(tip.cloned()), |batches| -> Result<()> {
+            for commit in batches.flatten() {
+                let commit = commit?;
+                let (turn, records) = (commit.number(), store.records(&commit)?);
+                lines.extend(records.into_iter().rev().map(|record| Line {
+                    record,
+                    turn,
+                    time: commit.facts.time,
+                    displaced: false,
+                }));
+                rewritten.extend(
+                    commit.facts.rewrite.and_then(|rewrite| Some((turn, rewrite.context?))),
+                );
+            }
+            Ok(())
+        })?;
         lines.reverse();
         let (mut seen, mut hashed, mut displaced) = (context::EMPTY, 0, false);
         for (turn, made_in) in rewritten.into_iter().rev() {

@@ -1,17 +1,12 @@
 //! `grep`: the lines of messages that match a pattern.
 
-use std::sync::mpsc;
-
 use rayon::prelude::*;
 
 use super::Filter;
 use crate::message::Pattern;
 use crate::object::{CommitId, IdSet, Role};
-use crate::store::{Store, StoredCommit};
+use crate::store::{Store, StoredCommit, pipelined};
 use crate::{Result, View, format};
-
-/// How many turns one thread takes at a time.
-const BATCH: usize = 256;
 
 #[derive(Clone, Debug, serde::Serialize, schemars::JsonSchema)]
 pub struct Hit {
@@ -51,49 +46,41 @@ impl View<'_> {
             );
             tips.extend(self.abandoned()?.into_iter().map(|named| (None, named.tip)));
         }
-        let (store, tips) = (self.store(), &tips);
-        let search = |(conversation, commit): (usize, StoredCommit)| {
-            let hits = search(store, &commit, tips[conversation].0.as_deref(), pattern, filter)?;
-            Ok(hits.into_iter().map(move |hit| (conversation, hit)))
+        let (store, mut seen) = (self.store(), IdSet::default());
+        let mut conversations = tips.iter().enumerate();
+        let (mut position, mut turns) = (0, store.ancestors(None));
+        let unseen_turns = std::iter::from_fn(|| {
+            loop {
+                match turns.next() {
+                    Some(Ok(commit)) if seen.insert(commit.id) => {
+                        return Some(Ok((position, commit)));
+                    }
+                    Some(Err(error)) => return Some(Err(error)),
+                    _ => {}
+                }
+                let (next, (_, tip)) = conversations.next()?;
+                match store.tip(*tip) {
+                    Ok(tip) => (position, turns) = (next, store.ancestors(tip)),
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+        });
+        let search_batch = |batch: Vec<Result<(usize, StoredCommit)>>| {
+            let mut hits = Vec::new();
+            for turn in batch {
+                let (position, commit) = turn?;
+                let found = search(store, &commit, tips[position].0.as_deref(), pattern, filter)?;
+                hits.extend(found.into_iter().map(|hit| (position, hit)));
+            }
+            Ok(hits)
         };
-        let mut hits = std::thread::scope(|scope| {
-            let (sender, batches) = mpsc::sync_channel(16);
-            let walker = scope.spawn(move || {
-                walk(store, tips.iter().map(|(_, tip)| *tip), |batch| sender.send(batch).is_ok())
-            });
-            let found = batches.into_iter().par_bridge().map(|batch| {
-                batch.into_iter().try_fold(Vec::new(), |mut hits, turn| {
-                    search(turn).map(|new| hits.extend(new)).map(|()| hits)
-                })
-            });
-            let found: Result<Vec<_>> = found.collect();
-            walker.join().expect("the walk does not panic").and(found)
-        })?
-        .concat();
+        let found = pipelined(unseen_turns, |batches| {
+            batches.par_bridge().map(search_batch).collect::<Result<Vec<_>>>()
+        });
+        let mut hits = found?.concat();
         hits.sort_by_key(|(conversation, hit)| (*conversation, hit.turn));
         Ok(hits.into_iter().map(|(_, hit)| hit).collect())
     }
-}
-
-/// Hands over each turn once, with the position of its tip, for as long as `take` wants more.
-fn walk(
-    store: &Store,
-    tips: impl Iterator<Item = Option<CommitId>>,
-    take: impl Fn(Vec<(usize, StoredCommit)>) -> bool,
-) -> Result<()> {
-    let (mut seen, mut batch) = (IdSet::default(), Vec::new());
-    for (conversation, tip) in tips.enumerate() {
-        for commit in store.unseen_ancestors(tip, &mut seen)? {
-            batch.push((conversation, commit?));
-            if batch.len() == BATCH
-                && !take(std::mem::replace(&mut batch, Vec::with_capacity(BATCH)))
-            {
-                return Ok(());
-            }
-        }
-    }
-    take(batch);
-    Ok(())
 }
 
 fn search(

@@ -7,7 +7,9 @@ use std::marker::PhantomData;
 use std::str::FromStr;
 
 use bincode::de::Decoder;
+use bincode::de::read::Reader;
 use bincode::enc::Encoder;
+use bincode::enc::write::Writer;
 use bincode::error::{DecodeError, EncodeError};
 use bincode::{Decode, Encode};
 
@@ -199,13 +201,17 @@ impl<T> Hash for Id<T> {
 
 impl<T> Encode for Id<T> {
     fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
-        self.0.encode(encoder)
+        encoder.writer().write(&self.0)
     }
 }
 
 impl<T, C> Decode<C> for Id<T> {
+    #[inline]
     fn decode<D: Decoder<Context = C>>(decoder: &mut D) -> Result<Self, DecodeError> {
-        Decode::decode(decoder).map(Self::from_bytes)
+        let mut bytes = [0; 32];
+        decoder.claim_bytes_read(bytes.len())?;
+        decoder.reader().read(&mut bytes)?;
+        Ok(Self::from_bytes(bytes))
     }
 }
 

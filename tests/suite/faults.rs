@@ -17,8 +17,16 @@ use crate::harness::{ENGINES, Project, Ran};
 use crate::store::{conversation, say};
 
 const WRITERS: usize = 8;
-const STORE_FILES: [&str; 8] =
-    [".gitignore", "format", "stat-cache", "store.sqlite", "store.sqlite-shm", "store.sqlite-wal", "sled", "sled.lock"];
+const STORE_FILES: [&str; 8] = [
+    ".gitignore",
+    "format",
+    "stat-cache",
+    "store.sqlite",
+    "store.sqlite-shm",
+    "store.sqlite-wal",
+    "sled",
+    "sled.lock",
+];
 
 /// `CONVO_KILLS` sets how many processes are killed on each engine.
 #[test]
@@ -26,13 +34,19 @@ fn a_kill_at_any_moment_loses_no_acknowledged_turn() {
     let wanted = std::env::var("CONVO_KILLS").map_or(24, |kills| kills.parse().unwrap());
     for engine in ENGINES {
         let (project, mut random) = (Project::empty(), fastrand::Rng::with_seed(9));
-        project.sh(&format!("echo 0 > file; convo init --engine {engine}; convo commit --user first"));
-        let (mut acknowledged, mut kills, mut round, mut span) = (vec![Vec::new(); WRITERS], 0, 0, 0.05);
+        project
+            .sh(&format!("echo 0 > file; convo init --engine {engine}; convo commit --user first"));
+        let (mut acknowledged, mut kills, mut round, mut span) =
+            (vec![Vec::new(); WRITERS], 0, 0, 0.05);
         while kills < wanted {
             round += 1;
-            let start = |line: &str| project.command(line).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+            let start = |line: &str| {
+                project.command(line).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap()
+            };
             let (began, upkeep) = (std::time::Instant::now(), start(&disturbance(&project, round)));
-            let writers = (0..WRITERS).map(|writer| start(&format!("--store . --on w{writer} commit --user turn-{round}")));
+            let writers = (0..WRITERS).map(|writer| {
+                start(&format!("--store . --on w{writer} commit --user turn-{round}"))
+            });
             let mut children: Vec<Child> = writers.chain([upkeep]).collect();
             for victim in [WRITERS, random.usize(..WRITERS), random.usize(..WRITERS)] {
                 std::thread::sleep(Duration::from_secs_f64(random.f64() * span / 2.0));
@@ -40,7 +54,10 @@ fn a_kill_at_any_moment_loses_no_acknowledged_turn() {
             }
             for (writer, child) in children.into_iter().enumerate() {
                 let ended = child.wait_with_output().unwrap();
-                assert!(ended.status.success() || ended.status.signal() == Some(9), "{engine}, round {round}: {ended:?}");
+                assert!(
+                    ended.status.success() || ended.status.signal() == Some(9),
+                    "{engine}, round {round}: {ended:?}"
+                );
                 kills += usize::from(!ended.status.success());
                 if ended.status.success() && writer < WRITERS {
                     acknowledged[writer].push(format!("turn-{round}"));
@@ -50,12 +67,22 @@ fn a_kill_at_any_moment_loses_no_acknowledged_turn() {
             span = (began.elapsed().as_secs_f64() * 0.8).min(0.5);
             project.ok("status");
             let left = project.sh("ls -A .convo; ls -A");
-            let is_known = |name| STORE_FILES.contains(&name) || [".convo", "file", "restoring"].contains(&name);
+            let is_known = |name| {
+                STORE_FILES.contains(&name) || [".convo", "file", "restoring"].contains(&name)
+            };
             assert!(left.lines().all(is_known), "{engine}, round {round}: {left}");
         }
         assert_eq!(project.json("fsck")["repairs"], json!([]));
-        for (writer, turns) in acknowledged.iter().enumerate().filter(|(_, turns)| !turns.is_empty()) {
-            assert!(project.previews(&format!("w{writer}")).iter().filter(|turn| turns.contains(turn)).eq(turns));
+        for (writer, turns) in
+            acknowledged.iter().enumerate().filter(|(_, turns)| !turns.is_empty())
+        {
+            assert!(
+                project
+                    .previews(&format!("w{writer}"))
+                    .iter()
+                    .filter(|turn| turns.contains(turn))
+                    .eq(turns)
+            );
         }
     }
 }
@@ -80,7 +107,11 @@ struct Failing(Box<dyn Engine>, Arc<AtomicIsize>);
 
 impl Failing {
     fn working(&self) -> Result<&dyn Engine> {
-        if self.1.fetch_sub(1, Ordering::Relaxed) > 0 { Ok(&*self.0) } else { Err(Error::io("the disk is gone")) }
+        if self.1.fetch_sub(1, Ordering::Relaxed) > 0 {
+            Ok(&*self.0)
+        } else {
+            Err(Error::io("the disk is gone"))
+        }
     }
 }
 
@@ -120,16 +151,31 @@ fn a_failure_at_the_nth_call_gives_an_error_and_the_state_from_before() {
     for verb in verbs {
         let before = (conversation(&project.repo()), project.ok("queue"));
         for calls in 0.. {
-            let engine = Failing(EngineKind::Sqlite.open(&project.path(".convo")).unwrap(), Arc::new(calls.into()));
-            let Err(error) = verb(&Repo::with_store(Store::new(Box::new(engine)), Default::default())) else {
+            let engine = Failing(
+                EngineKind::Sqlite.open(&project.path(".convo")).unwrap(),
+                Arc::new(calls.into()),
+            );
+            let Err(error) =
+                verb(&Repo::with_store(Store::new(Box::new(engine)), Default::default()))
+            else {
                 assert!(calls > 1);
                 break;
             };
             assert!(error.to_string().contains("the disk is gone"), "{error}");
-            let (repo, store) = (project.repo(), Store::new(Box::new(Failing(EngineKind::Sqlite.open(&project.path(".convo")).unwrap(), Arc::new(9.into())))));
+            let (repo, store) = (
+                project.repo(),
+                Store::new(Box::new(Failing(
+                    EngineKind::Sqlite.open(&project.path(".convo")).unwrap(),
+                    Arc::new(9.into()),
+                ))),
+            );
             store.wait_out(&store.epoch().unwrap()).unwrap();
             assert_eq!(conversation(&repo), before.0);
-            assert!(repo.fsck().unwrap().damage.is_empty() && repo.view().unwrap().status().unwrap().queue.entries.len() == before.1.lines().count());
+            assert!(
+                repo.fsck().unwrap().damage.is_empty()
+                    && repo.view().unwrap().status().unwrap().queue.entries.len()
+                        == before.1.lines().count()
+            );
         }
     }
 }
@@ -158,7 +204,8 @@ fn a_read_only_store_gives_an_error_and_stays_as_it_was() {
     if rustix::process::geteuid().is_root() {
         command.uid(65534);
     }
-    let error = Ran::of(command.args(["--store", ".convo", "commit", "--user", "hi"]), b"").fails(1);
+    let error =
+        Ran::of(command.args(["--store", ".convo", "commit", "--user", "hi"]), b"").fails(1);
     project.sh("chmod -R u+w .convo");
     assert!(error.contains("readonly") || error.contains("unable to open"), "{error}");
     assert_eq!(project.previews(""), ["question 1"]);
@@ -171,9 +218,18 @@ fn a_long_history_needs_no_deep_stack() {
     let grow = |tx: &mut convo::repo::Transaction| {
         let append = |tip: Option<convo::store::StoredCommit>, turn: usize| {
             let mut facts = tx.facts_after(tip.as_ref())?;
-            let list = facts.state.map(|state| tx.store().get(state)).transpose()?.and_then(|tree| tree.entries.into_values().next());
-            let list = convo::object::List { previous: list.and_then(|node| Some(node.id()?.cast())), kept: turn as u64, appended: vec![tx.objects().put_blob("1")?] };
-            let entries = [(b"list".to_vec(), convo::object::Node::List(tx.objects().put(&list)?))].into();
+            let list = facts
+                .state
+                .map(|state| tx.store().get(state))
+                .transpose()?
+                .and_then(|tree| tree.entries.into_values().next());
+            let list = convo::object::List {
+                previous: list.and_then(|node| Some(node.id()?.cast())),
+                kept: turn as u64,
+                appended: vec![tx.objects().put_blob("1")?],
+            };
+            let entries =
+                [(b"list".to_vec(), convo::object::Node::List(tx.objects().put(&list)?))].into();
             facts.state = Some(tx.objects().put(&convo::object::Tree { entries })?);
             tx.append(tip.as_ref(), &[], facts).map(Some)
         };

@@ -11,7 +11,12 @@ struct Branch {
 }
 
 /// Changes the model as one random command should, and returns the command.
-fn step(random: &mut fastrand::Rng, own: &mut Branch, other: (&str, &Branch), text: String) -> Option<String> {
+fn step(
+    random: &mut fastrand::Rng,
+    own: &mut Branch,
+    other: (&str, &Branch),
+    text: String,
+) -> Option<String> {
     let length = own.turns.len();
     let turn = (length > 0).then(|| random.usize(1..=length));
     Some(match random.u8(..12) {
@@ -60,9 +65,13 @@ fn step(random: &mut fastrand::Rng, own: &mut Branch, other: (&str, &Branch), te
 fn check(project: &Project, name: &str, expected: &Branch, after: &str) {
     let repo = project.repo().on(name);
     let text = |record: &convo::object::Record| convo::format::view(record)[0].plain_text();
-    let turns: Vec<Vec<_>> = crate::store::conversation(&repo).iter().map(|turn| turn.iter().map(text).collect()).collect();
+    let turns: Vec<Vec<_>> = crate::store::conversation(&repo)
+        .iter()
+        .map(|turn| turn.iter().map(text).collect())
+        .collect();
     let view = repo.view().unwrap();
-    let queue: Vec<_> = view.queue(view.line()).unwrap().records(view.store()).unwrap().iter().map(text).collect();
+    let queue: Vec<_> =
+        view.queue(view.line()).unwrap().records(view.store()).unwrap().iter().map(text).collect();
     assert_eq!((&turns, &queue), (&expected.turns, &expected.queue), "{name} after {after}");
 }
 
@@ -76,14 +85,21 @@ fn the_verbs_do_what_a_list_would() {
         for number in 0..60 {
             let (name, other) = if random.bool() { ("main", "side") } else { ("side", "main") };
             let mut own = model[name].clone();
-            let Some(command) = step(&mut random, &mut own, (other, &model[other]), format!("text{number}")) else { continue };
+            let Some(command) =
+                step(&mut random, &mut own, (other, &model[other]), format!("text{number}"))
+            else {
+                continue;
+            };
             project.ok(&format!("--on {name} {command}"));
             check(&project, name, &own, &command);
             match random.u8(..12) {
                 0 | 1 => drop(project.ok(&format!("--on {name} undo"))),
                 choice => {
-                    let upkeep = ["convo gc", "convo gc --expire now --yes", "convo undo; convo redo"].get(usize::from(choice - 2));
-                    upkeep.map(|script| project.sh(&format!("export CONVO_BRANCH={name}; {script}")));
+                    let upkeep =
+                        ["convo gc", "convo gc --expire now --yes", "convo undo; convo redo"]
+                            .get(usize::from(choice - 2));
+                    upkeep
+                        .map(|script| project.sh(&format!("export CONVO_BRANCH={name}; {script}")));
                     model.insert(name, own);
                 }
             }

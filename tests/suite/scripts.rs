@@ -170,10 +170,18 @@ fn branch_and_tag_names_complete() {
 
 #[test]
 fn the_demo_and_the_documented_examples_run() {
-    let demo = Project::empty().sh(&format!("CONVO=$(command -v convo) sh {ROOT}/examples/demo.sh"));
+    let demo =
+        Project::empty().sh(&format!("CONVO=$(command -v convo) sh {ROOT}/examples/demo.sh"));
     let graph = demo.split("$ convo log --graph --all\n").nth(1).unwrap();
-    assert!(std::fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap().contains(graph), "{graph}");
+    assert!(
+        std::fs::read_to_string(Path::new(ROOT).join("README.md")).unwrap().contains(graph),
+        "{graph}"
+    );
 
     let shown = Project::empty().sh(&shell_blocks("docs/state.md"));
-    assert!(shown.contains(r#"{"cart":[],"currency":"EUR"}"#) && shown.contains("scout@2:assistant: Rooibos, 2.10."), "{shown}");
+    assert!(
+        shown.contains(r#"{"cart":[],"currency":"EUR"}"#)
+            && shown.contains("scout@2:assistant: Rooibos, 2.10."),
+        "{shown}"
+    );
 }

@@ -21,6 +21,16 @@ impl<'a> Safe<'a> {
 
 impl Display for Safe<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Nearly all text is plain, which its bytes show much faster than its characters.
+        let may_be_unsafe = |byte: u8| !(b' '..=b'~').contains(&byte);
+        if !self
+            .text
+            .trim_end_matches('…')
+            .bytes()
+            .fold(false, |any, byte| any | may_be_unsafe(byte))
+        {
+            return f.write_str(self.text);
+        }
         let is_unsafe = |c: char| match c {
             '\n' | '\t' => !self.keeps_lines,
             '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,

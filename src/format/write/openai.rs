@@ -10,6 +10,8 @@ use crate::message::{Call, CallResult, MediaSource, Message, Part};
 use crate::object::Role;
 
 const PROVIDER: Provider = Provider::OpenAi;
+/// In messages.
+const WORTH_A_THREAD: usize = 1000;
 
 pub(super) fn export(transcript: &Transcript, repairs: &mut Repairs) -> String {
     let messages = copy(transcript).unwrap_or_else(|| convert(transcript, repairs));
@@ -26,8 +28,21 @@ fn copy(transcript: &Transcript) -> Option<String> {
         let is_own = record.format == PROVIDER.name();
         messages.push(is_own.then(|| Json::stored(&record.bytes).raw())?);
     }
-    let array = repair::is_sound_openai(&messages).then(|| rows(&messages))?;
-    (!json::has_lone_surrogate(array.as_bytes())).then_some(array)
+    let array =
+        || Some(rows(&messages)).filter(|array| !json::has_lone_surrogate(array.as_bytes()));
+    let check = repair::is_sound_openai;
+    // No call is open where a prompt follows, so a long list can be checked in two parts.
+    let later_prompts = transcript.lines.iter().enumerate().skip(messages.len() * 2 / 3);
+    let mut later_prompts =
+        later_prompts.filter(|(_, line)| line.record.kind.role() == Some(Role::User));
+    let Some((cut, _)) = later_prompts.next().filter(|_| messages.len() > WORTH_A_THREAD) else {
+        return check(&messages).then(array)?;
+    };
+    std::thread::scope(|scope| {
+        let start = scope.spawn(|| check(&messages[..=cut]));
+        let array = check(&messages[cut..]).then(array)?;
+        array.filter(|_| start.join().expect("the check does not panic"))
+    })
 }
 
 fn convert(transcript: &Transcript, repairs: &mut Repairs) -> String {
