@@ -12,7 +12,8 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cp "$examples/flight.json" "$scratch"
 cd "$scratch"
-unset CONVO_STORE CONVO_BRANCH
+unset CONVO_STORE CONVO_BRANCH CONVO_AUTHOR
+export CONVO_TIME=2027-01-01T12:00:00Z # so that the ids are those in the README
 
 show() {
     printf '\n$ convo %s\n' "$1"

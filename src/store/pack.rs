@@ -84,7 +84,7 @@ pub fn frames(items: &[Item], effort: Effort) -> Result<Vec<NewFrame>> {
 /// Larger frames compress better, but reading one object opens all of its section.
 fn runs(mut items: &[Item], effort: Effort) -> Vec<&[Item]> {
     let (most_bytes, most_objects) =
-        if effort >= Effort::More { (2 << 20, 2048) } else { (512 << 10, 1024) };
+        if effort >= Effort::More { (2 << 20, 4096) } else { (512 << 10, 1024) };
     let mut runs = Vec::new();
     while !items.is_empty() {
         let (mut bytes, mut count) = (0, 0);

@@ -178,6 +178,13 @@ fn the_demo_and_the_documented_examples_run() {
         "{graph}"
     );
 
+    let shown = Project::empty().sh(&shell_blocks("docs/tutorial.md"));
+    assert!(
+        shown.contains("print(\"hello, world\")\nmain is at turn 3")
+            && shown.contains("Undid operation"),
+        "{shown}"
+    );
+
     let shown = Project::empty().sh(&shell_blocks("docs/state.md"));
     assert!(
         shown.contains(r#"{"cart":[],"currency":"EUR"}"#)
