@@ -2,7 +2,6 @@
 
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, Ordering};
 use std::time::Duration;
 
@@ -103,7 +102,7 @@ fn disturbance(project: &Project, round: usize) -> String {
 }
 
 /// Fails every call from the Nth on, as a dying disk would.
-struct Failing(Box<dyn Engine>, Arc<AtomicIsize>);
+struct Failing(Box<dyn Engine>, AtomicIsize);
 
 impl Failing {
     fn working(&self) -> Result<&dyn Engine> {
@@ -131,16 +130,10 @@ impl Engine for Failing {
     fn compact(&self) -> Result<()> {
         self.working()?.compact()
     }
-
-    /// Nobody else is at this store, so there is no pause worth waiting out.
-    fn is_exclusive(&self) -> bool {
-        true
-    }
 }
 
 #[test]
 fn a_failure_at_the_nth_call_gives_an_error_and_the_state_from_before() {
-    let project = Project::with_turns(3);
     let verbs: [fn(&Repo) -> Result<()>; 5] = [
         |repo| repo.commit(&NewTurn { allow_empty: true, ..NewTurn::default() }).map(drop),
         |repo| repo.reset("2", ResetMode::Soft).map(drop),
@@ -149,12 +142,13 @@ fn a_failure_at_the_nth_call_gives_an_error_and_the_state_from_before() {
         |repo| repo.purge(&repo.plan_purge(&Secret::Text("never said".into()))?),
     ];
     for verb in verbs {
-        let before = (conversation(&project.repo()), project.ok("queue"));
         for calls in 0.. {
-            let engine = Failing(
-                EngineKind::Sqlite.open(&project.path(".convo")).unwrap(),
-                Arc::new(calls.into()),
-            );
+            let project = Project::empty();
+            let repo =
+                Repo::create_in(&project.dir(), EngineKind::Sqlite, Default::default()).unwrap();
+            let before = ["one", "two", "three"].map(|text| say(&repo, text));
+            let engine =
+                Failing(EngineKind::Sqlite.open(repo.folder().unwrap()).unwrap(), calls.into());
             let Err(error) =
                 verb(&Repo::with_store(Store::new(Box::new(engine)), Default::default()))
             else {
@@ -162,20 +156,9 @@ fn a_failure_at_the_nth_call_gives_an_error_and_the_state_from_before() {
                 break;
             };
             assert!(error.to_string().contains("the disk is gone"), "{error}");
-            let (repo, store) = (
-                project.repo(),
-                Store::new(Box::new(Failing(
-                    EngineKind::Sqlite.open(&project.path(".convo")).unwrap(),
-                    Arc::new(9.into()),
-                ))),
-            );
-            store.wait_out(&store.epoch().unwrap()).unwrap();
-            assert_eq!(conversation(&repo), before.0);
-            assert!(
-                repo.fsck().unwrap().damage.is_empty()
-                    && repo.view().unwrap().status().unwrap().queue.entries.len()
-                        == before.1.lines().count()
-            );
+            assert_eq!(conversation(&project.repo()), before);
+            assert!(repo.view().unwrap().status().unwrap().queue.is_empty());
+            assert!(project.repo().fsck().unwrap().damage.is_empty());
         }
     }
 }

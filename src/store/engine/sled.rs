@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::{Applied, Batch, Engine, JOURNAL, Key, Range, Row, admit, journal_key};
-use crate::{Context, Error, Result};
+use crate::{Context, Error, ErrorKind, Result};
 
 /// Where a compaction builds its copy.
 const SPARE: &str = "sled-spare";
@@ -14,6 +14,7 @@ pub struct Sled {
     folder: PathBuf,
     /// Locked for each call, which makes the call atomic. `None` while released.
     session: Mutex<Option<Session>>,
+    failure: OnceLock<Error>,
 }
 
 /// The fields drop in this order, so the database closes before the next process is let in.
@@ -24,7 +25,8 @@ struct Session {
 
 impl Sled {
     pub fn create(folder: &Path) -> Result<Self> {
-        let engine = Self { folder: folder.to_owned(), session: Mutex::default() };
+        let engine =
+            Self { folder: folder.to_owned(), session: Mutex::default(), failure: OnceLock::new() };
         engine.with(|db| Ok(db.flush()?))?;
         Ok(engine)
     }
@@ -33,18 +35,28 @@ impl Sled {
         // sled would put an empty database in the place of a lost one.
         let path = folder.join("sled");
         path.metadata().context(path.display())?;
-        Ok(Self { folder: folder.to_owned(), session: Mutex::default() })
+        Ok(Self { folder: folder.to_owned(), session: Mutex::default(), failure: OnceLock::new() })
     }
 
     fn with<T>(&self, work: impl FnOnce(&sled::Db) -> Result<T>) -> Result<T> {
-        let mut session = self.session.lock().unwrap_or_else(PoisonError::into_inner);
-        match &*session {
-            Some(session) => work(&session.db),
-            None => work(&session.insert(self.wait_for_turn()?).db),
+        let mut slot = self.session.lock().unwrap_or_else(PoisonError::into_inner);
+        let session = slot.take().map_or_else(|| self.wait_for_turn(), Ok)?;
+        let outcome = work(&session.db);
+        match &outcome {
+            // Once a write has failed, closing the database would wait for it forever.
+            Err(error) if error.kind() == ErrorKind::Io => {
+                self.failure.get_or_init(|| {
+                    error.clone().with_hint("sled needs a new process after a failed write")
+                });
+                std::mem::forget(session);
+            }
+            _ => *slot = Some(session),
         }
+        outcome
     }
 
     fn wait_for_turn(&self) -> Result<Session> {
+        self.failure.get().cloned().map_or(Ok(()), Err)?;
         let turn = File::create(self.folder.join("sled.lock")).context(self.folder.display())?;
         turn.lock()?;
         // There is none, unless a compaction was killed.
