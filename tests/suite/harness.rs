@@ -8,11 +8,14 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
+use crate::postgres::Database;
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_convo");
 pub const ENGINES: [&str; 2] = ["sqlite", "sled"];
 
 pub struct Project {
     root: TempDir,
+    database: Option<Database>,
 }
 
 /// What a command did.
@@ -26,14 +29,19 @@ pub struct Ran {
 impl Project {
     /// An empty folder with no store.
     pub fn empty() -> Self {
-        let project = Self { root: TempDir::new().unwrap() };
+        let project = Self { root: TempDir::new().unwrap(), database: None };
         fs::create_dir(project.dir()).unwrap();
         fs::create_dir(project.home()).unwrap();
         project
     }
 
-    /// A store that tracks no files.
+    /// A store that tracks no files. With `CONVO_TEST_ENGINE=postgres`, it is in that server.
     pub fn new() -> Self {
+        if std::env::var_os("CONVO_TEST_ENGINE").is_some_and(|engine| engine == "postgres") {
+            let project = Self { database: Some(Database::new().unwrap()), ..Self::empty() };
+            project.ok("init");
+            return project;
+        }
         Self::on_engine("sqlite")
     }
 
@@ -78,7 +86,8 @@ impl Project {
 
     /// The same store, through the library.
     pub fn repo(&self) -> convo::Repo {
-        convo::Repo::discover(&self.dir(), Default::default()).unwrap()
+        let discover = || convo::Repo::discover(&self.dir(), Default::default()).unwrap();
+        self.database.as_ref().map_or_else(discover, Database::repo)
     }
 
     /// Any program, in the project's folder and environment, with convo on its PATH.
@@ -90,6 +99,7 @@ impl Project {
         );
         let mut command = Command::new(program);
         command.current_dir(self.dir()).env_clear().stdin(Stdio::null());
+        command.envs(self.database.iter().map(|database| ("CONVO_STORE", &database.url)));
         command
             .env("PATH", path)
             .env("HOME", self.home())

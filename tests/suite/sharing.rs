@@ -323,6 +323,21 @@ fn a_forged_or_swollen_bundle_is_refused() {
 }
 
 #[test]
+fn a_bundle_that_repeats_one_value_without_end_is_refused() {
+    let project = Project::new();
+    let swell = |tx: &mut convo::repo::Transaction| {
+        let appended = vec![tx.objects().put_blob(vec![b'1'; 30_000])?; 100_000];
+        let list = tx.objects().put(&convo::object::List { appended, ..Default::default() })?;
+        let state = tx.objects().put(&Tree { entries: [("k".into(), Node::List(list))].into() })?;
+        let commit = tx.append(None, &[], Facts { state: Some(state), ..Facts::default() })?;
+        tx.set_tip(&Line::Branch("main".to_owned()), Some(commit.id))
+    };
+    project.repo().transact("swell", swell).unwrap();
+    project.ok("bundle create out");
+    assert!(project.fails(1, "clone out copy").contains("repeats its content"));
+}
+
+#[test]
 fn a_bundle_writes_no_file_and_no_snapshot_of_it_escapes() {
     for name in ["../escaped", ".git", "/tmp/escaped", ".convo"] {
         let project = Project::new();

@@ -18,10 +18,15 @@ use crate::{Error, Result};
 const LARGEST_TURN_OR_COMMIT: usize = 16 << 20;
 /// A small turn could name one large message without end.
 const MOST_REPEATED_BYTES: usize = 64 << 20;
+/// So could many small turns, or a list. What a bundle's turns and lists name may be this many bytes,
+/// and this many times what it holds.
+const BASE_ALLOWANCE: usize = 256 << 20;
+const ALLOWANCE_PER_BYTE: usize = 32;
 
 pub struct Arrival {
     objects: Writer,
     is_from_stranger: bool,
+    allowance: usize,
     arrived: IdSet<Id>,
     renamed: Renamed,
 }
@@ -44,7 +49,13 @@ impl Arrival {
             view = repo.view()?;
         }
         let (arrived, renamed) = Default::default();
-        Ok(Self { objects: view.objects, is_from_stranger, arrived, renamed })
+        Ok(Self {
+            objects: view.objects,
+            is_from_stranger,
+            allowance: BASE_ALLOWANCE,
+            arrived,
+            renamed,
+        })
     }
 
     /// Stores every object of `source`, and refuses anything else.
@@ -71,6 +82,7 @@ impl Arrival {
         }
         let mut senders_id = None;
         if self.is_from_stranger {
+            self.allowance += bytes.len() * ALLOWANCE_PER_BYTE;
             senders_id = cleaned.take();
             if let Some(id) = senders_id
                 && self.objects.contains(&[id])?[0]
@@ -87,7 +99,7 @@ impl Arrival {
             Kind::Commit => self.take_commit(codec::decode(&bytes)?, cleaned)?,
             Kind::Tree => self.take_tree(codec::decode(&bytes)?, cleaned, is_file)?,
             Kind::Turn => self.put(&codec::decode::<Turn>(&bytes)?, cleaned)?,
-            Kind::List => self.put(&codec::decode::<List>(&bytes)?, cleaned)?,
+            Kind::List => self.take_list(&codec::decode(&bytes)?, cleaned)?,
             Kind::Source => self.put(&codec::decode::<object::Source>(&bytes)?, cleaned)?,
         };
         self.arrived.insert(id);
@@ -138,9 +150,30 @@ impl Arrival {
         self.put(&tree, cleaned)
     }
 
+    fn take_list(&mut self, list: &List, cleaned: Option<Id>) -> Result<Id> {
+        let id = self.put(list, cleaned)?;
+        if self.is_from_stranger {
+            list.appended
+                .iter()
+                .try_for_each(|&item| self.spend(self.objects.blob(item)?.len()))?;
+        }
+        Ok(id)
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<()> {
+        self.allowance = self.allowance.checked_sub(bytes).ok_or_else(|| {
+            Error::invalid("it repeats its content far more often than a bundle may")
+                .with_hint("a push or a pull between two stores has no such limit")
+        })?;
+        Ok(())
+    }
+
     fn take_commit(&mut self, commit: Commit, cleaned: Option<Id>) -> Result<Id> {
         self.check_references(&commit)?;
         let (parent, records) = (self.objects.tip(commit.parent)?, self.records(commit.turn)?);
+        if self.is_from_stranger {
+            self.spend(records.iter().map(|record| record.bytes.len()).sum())?;
+        }
         let summary = summarize(&self.objects, parent.as_ref(), &records, &commit.facts)?;
         match cleaned {
             Some(id) => self.objects.put_cleaned(id, &commit, Some(summary)).map(|()| id),
