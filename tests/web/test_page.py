@@ -125,6 +125,12 @@ def test_reset_undo_edit_and_fork_by_keyboard(project, page):
     expect_chat(page, "one", "two")
     expect(page.locator(".row.abandoned")).to_contain_text("three")
     assert project.previews() == ["one", "two"]
+    page.locator("#toast").get_by_role("button", name="Undo").click()
+    expect_chat(page, "one", "two", "three")
+    expect(page.locator("#toast")).to_contain_text("Undid")
+    page.keyboard.press("U")
+    expect(page.locator("#toast")).to_contain_text("Redid")
+    expect_chat(page, "one", "two")
     page.keyboard.press("u")
     expect_chat(page, "one", "two", "three")
 

@@ -113,8 +113,8 @@ async function edit(scene) {
     const edit = { verb: "edit", turn: turn.id, text: area.value === untouched ? original : area.value, truncate: Boolean(truncate) };
     // Turns that come while the reader types are kept, so only cutting them off needs the old tip.
     const seen = truncate ? scene : { ...scene, branchTip: undefined };
-    const { notices } = await write(seen, "rewrite", edit, { turn: turn.number });
-    offerUndo([`Edited turn ${turn.number}.`, ...notices].join(" "));
+    const { id, notices } = await write(seen, "rewrite", edit, { turn: turn.number });
+    offerUndo(scene, id, [`Edited turn ${turn.number}.`, ...notices].join(" "));
   };
   const truncate = h("label.check", h("input", { type: "checkbox", name: "truncate" }), "Leave the later turns behind, to ask again");
   dialog(`Edit turn ${turn.number}`, [area, truncate], { confirm: "Save", submit });
@@ -125,7 +125,7 @@ async function reset(scene) {
   if (!turn || !place.branch || place.vs) return toast("There is no branch here to reset. Fork instead.");
   if (turn.id === branchTip) return toast(`${place.branch} is already at this turn.`);
   await write(scene, "reset", { to: turn.id });
-  offerUndo(`${place.branch} is now at turn ${turn.number}. Nothing was deleted, and no file was touched.`);
+  offerUndo(scene, turn.id, `${place.branch} is now at turn ${turn.number}. Nothing was deleted, and no file was touched.`);
 }
 
 async function takeBack(scene, verb, done) {
@@ -151,7 +151,10 @@ async function write({ place: { branch }, branchTip, refresh }, verb, body, then
   return result;
 }
 
-const offerUndo = (text) => toast(text, h("button", { "data-action": "undo" }, "Undo"));
+/** The button stays with this write, wherever the reader goes meanwhile. */
+function offerUndo(scene, branchTip, text) {
+  toast(text, h("button", { onclick: () => takeBack({ ...scene, branchTip }, "undo", "Undid") }, "Undo"));
+}
 
 async function copy({ turn }) {
   if (!turn) return;

@@ -6,7 +6,7 @@ import { here, link } from "./place.js";
 
 const PAGE = 60;
 const LARGEST_PAGE = 1000;
-const HITS = 50;
+const HITS = 200;
 /** One letter would match nearly every line in the store. */
 const SHORTEST_SEARCH = 2;
 const TYPING_PAUSE_MS = 180;
@@ -81,8 +81,9 @@ async function find() {
   box.scrollTop = 0;
   const [page] = await Promise.all([text.length >= SHORTEST_SEARCH && get("/api/search", { text, limit: HITS }), refresh(0)]);
   if (!page || text !== sought()) return;
-  const heading = page.next ? `The first ${HITS} lines that match` : `${count(page.items.length, "line")} in messages`;
-  hits.replaceChildren(h("h3", heading), ...page.items.map(hit));
+  const turns = page.items.filter((line, index) => line.id !== page.items[index - 1]?.id);
+  const heading = `${page.next ? "The first " : ""}${count(turns.length, "turn")} with this text`;
+  hits.replaceChildren(h("h3", heading), ...turns.map(hit));
 }
 
 search.addEventListener("input", () => {

@@ -26,8 +26,8 @@ function fill(element, children) {
 
 export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
-/** A preview without its Markdown marks. */
-export const unmarked = (text) => text.replace(/\*\*|`|^#+ /g, "") || "No messages";
+/** A preview without its Markdown marks, or the JSON that opens a call's arguments. */
+export const unmarked = (text) => text.replace(/\*\*|`|^#+ /g, "").replace(/^(\S+)\(\{"\w+": ?"?(.*?)("?\}\))?$/, "$1 $2") || "No text";
 
 /** The time of day if it was today, and else the date. */
 export function when(text) {
