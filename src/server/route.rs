@@ -31,8 +31,10 @@ pub struct Route {
     pub body: Option<Describe>,
     /// `None` for a download.
     pub reply: Option<Describe>,
-    handler: Arc<dyn Fn(Call, &Uri, &[u8]) -> Result<Response> + Send + Sync>,
+    handler: Arc<Handler>,
 }
+
+type Handler = dyn Fn(Call, &Uri, &[u8]) -> Result<Response> + Send + Sync;
 
 pub type Describe = fn(&mut SchemaGenerator) -> Schema;
 
