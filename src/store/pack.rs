@@ -179,6 +179,8 @@ impl Store {
         for (key, value) in rows.take(STEP_FRAMES) {
             // A damaged frame stays where it is, for `fsck` to name.
             let Ok(loose) = unpack(key.clone(), value.clone()) else { continue };
+            // Two writers that tidy at once would otherwise both store its objects.
+            batch.expected.push((key.clone(), Some(value.clone())));
             batch.writes.extend(deletions(key, &loose));
             bytes += loose.iter().map(|item| item.bytes.len()).sum::<usize>();
             let is_new = |item: &Item| {
