@@ -9,7 +9,7 @@ use crate::served::{Client, Served};
 
 const CLIENTS: usize = 32;
 const TURNS_EACH: usize = TURNS / CLIENTS;
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 /// The reader's pause between requests.
 const READ_PAUSE: Duration = Duration::from_millis(2);
 
