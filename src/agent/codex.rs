@@ -32,7 +32,7 @@ pub const AGENT: Agent = Agent {
         ("SessionEnd", Kind::End),
     ],
     is_punctual: true,
-    switches_silently: true,
+    switches_silently: false,
     branch,
     home: |machine| machine.folder("CODEX_HOME", ".codex"),
     mirror: None,

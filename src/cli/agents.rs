@@ -12,6 +12,7 @@ use convo::repo::{Line, Process, STORE_FOLDER, Session};
 use convo::{Error, Repo, Result, Settings};
 use serde_json::{Value, json};
 
+use super::confirm;
 use super::render::{Safe, style};
 use super::shell::{GlobalArgs, Shell};
 
@@ -116,6 +117,25 @@ impl Shell {
                 failure.time
             )
         })
+    }
+
+    /// The branch of the live agent that the user picks.
+    pub fn ask_which_agent(&self, repo: &Repo) -> Result<String> {
+        let (roster, view) = (repo.roster(), repo.view()?);
+        let (live, mut question) = (roster.live(), "Several agents are live here:".to_owned());
+        for (number, Session { branch, .. }) in (1..).zip(&live) {
+            let tip = view.tip_of(&Line::Branch(branch.clone()))?;
+            let preview = tip.map(|tip| tip.summary.preview).unwrap_or_default();
+            question += &format!("\n    {number}  {branch}  {preview}");
+        }
+        self.note(question);
+        let answer = confirm::answer(repo, &format!("Which one? [1-{}] ", live.len()))?;
+        let chosen =
+            answer.parse::<usize>().ok().and_then(|number| live.get(number.checked_sub(1)?));
+        Ok(chosen
+            .ok_or_else(|| Error::invalid("none was picked, so nothing was changed"))?
+            .branch
+            .clone())
     }
 
     pub fn hint_at_resume(&self, repo: &Repo, line: &Line) -> Result<()> {

@@ -26,13 +26,21 @@ impl Consent {
             let cause = format!("this would {action}, and there is no terminal to ask at");
             return Err(Error::invalid(cause).with_hint("add --yes to go ahead"));
         }
-        repo.release();
-        io::stderr().write_all(format!("This will {action}. Go ahead? [y/N] ").as_bytes())?;
-        let mut answer = String::new();
-        io::stdin().read_line(&mut answer)?;
-        match answer.trim().to_lowercase().as_str() {
+        match answer(repo, &format!("This will {action}. Go ahead? [y/N] "))?
+            .to_lowercase()
+            .as_str()
+        {
             "y" | "yes" => Ok(()),
             _ => Err(Error::invalid("nothing was changed")),
         }
     }
+}
+
+/// The line that the user types in answer.
+pub fn answer(repo: &Repo, question: &str) -> Result<String> {
+    repo.release();
+    io::stderr().write_all(question.as_bytes())?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(answer.trim().to_owned())
 }

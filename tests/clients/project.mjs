@@ -98,14 +98,13 @@ wire_api = "responses"
 export class Project {
   static async make(test) {
     const project = new Project();
-    project.root = fs.realpathSync(fs.mkdtempSync(`${tmpdir()}/convo-clients-`));
+    project.root = fs.realpathSync(fs.mkdtempSync(`${tmpdir()}/`));
     project.model = await startModel();
     project.env = environment(project.root, project.model.url);
     test.after(async () => {
       await project.quit();
       project.model.close();
-      if (test.passed) fs.rmSync(project.root, { recursive: true, force: true, maxRetries: 5 });
-      else test.diagnostic(`kept ${project.root}`);
+      if (!test.passed) test.diagnostic(`its files are in ${project.root}`);
     });
     for (const [name, text] of Object.entries(settings(project.root, project.model.url))) {
       fs.mkdirSync(path.dirname(`${project.root}/${name}`), { recursive: true });

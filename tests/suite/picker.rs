@@ -5,15 +5,19 @@ use std::time::{Duration, Instant};
 use crate::harness::{Project, Ran, has};
 
 /// A tmux server of its own, with the picker in its one window.
-struct Terminal<'a>(&'a Project);
+pub struct Terminal<'a>(&'a Project);
 
 impl<'a> Terminal<'a> {
     fn rewind(project: &'a Project, prefix: &str) -> Self {
+        Self::rewind_until(project, prefix, "enter rewind")
+    }
+
+    pub fn rewind_until(project: &'a Project, prefix: &str, expected: &str) -> Self {
         let terminal = Self(project);
         let script =
             format!("{prefix} convo rewind; echo exit $?; stty -a | grep -c ' icanon'; read line");
         terminal.tmux(&["new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", &script]);
-        terminal.shows("enter rewind");
+        terminal.shows(expected);
         terminal
     }
 
@@ -30,7 +34,7 @@ impl<'a> Terminal<'a> {
 
     /// Presses keys, and returns the screen once it shows `expected`.
     #[track_caller]
-    fn press(&self, keys: &str, expected: &str) -> String {
+    pub fn press(&self, keys: &str, expected: &str) -> String {
         self.tmux(&[&["send-keys"], &keys.split(' ').collect::<Vec<_>>()[..]].concat());
         self.shows(expected)
     }

@@ -14,6 +14,10 @@ use crate::cli::shell::Shell;
 pub struct Args {
     #[command(flatten)]
     run: DryRun,
+
+    /// Write files even in the middle of an agent's tool call
+    #[arg(long)]
+    force: bool,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
@@ -22,6 +26,9 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         return Err(Error::usage("the picker needs a terminal").with_hint(
             "in a script, use `convo reset`, `convo restore` or `convo edit --truncate`",
         ));
+    }
+    if repo.view()?.check_branch_is_meant().is_err() {
+        repo = repo.on(&shell.ask_which_agent(&repo)?);
     }
     // The choice is made on what the picker showed, so it does not hold for turns that come meanwhile.
     let seen = pinned(repo.view()?.resolve("HEAD")?.as_ref());
@@ -36,8 +43,11 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             let text = repo.view()?.editable_text(prompt, Which::Main)?;
             how.prompt = Some(editor.edit(&repo, ".md", &text)?);
         }
-        let (moved, plan) =
-            repo.rewind(&point, &how, FileOptions { dry_run, ..FileOptions::default() })?;
+        let (moved, plan) = repo.rewind(
+            &point,
+            &how,
+            FileOptions { dry_run, force: args.force, ..FileOptions::default() },
+        )?;
         let Moved { line, tip, abandoned } = &moved;
         if !how.chat {
             return shell.files_result(&plan, dry_run);

@@ -3,6 +3,8 @@
 use serde_json::json;
 
 use super::{Claude, changes, tracked};
+use crate::harness::{ENGINES, Project, has};
+use crate::picker::Terminal;
 
 #[test]
 fn head_follows_the_last_prompt_and_moving_a_branch_needs_on() {
@@ -26,6 +28,20 @@ fn head_follows_the_last_prompt_and_moving_a_branch_needs_on() {
     assert_eq!(project.sh("ls"), "b\nnotes.txt\n");
     a.hook("SessionEnd", json!({}));
     project.ok("reset 1");
+}
+
+#[test]
+fn rewind_asks_which_agent_is_meant() {
+    let Some(project) = has(&["tmux"]).then(tracked) else { return };
+    let (mut a, mut b) = (Claude::new(&project, 'a'), Claude::new(&project, 'b'));
+    a.make("a1");
+    a.make("a2");
+    b.make("b");
+    let terminal = Terminal::rewind_until(&project, "", "Which one?");
+    terminal.press("2 Enter", "enter rewind");
+    terminal.press("Enter Enter", "exit 0");
+    assert_eq!([&a, &b].map(|claude| project.previews(&claude.branch()).len()), [3, 3]);
+    assert_eq!(project.sh("ls"), "a1\nb\nnotes.txt\n");
 }
 
 #[test]
@@ -82,8 +98,8 @@ fn a_killed_agent_leaves_no_rule_in_force() {
 
 #[test]
 fn agents_that_work_at_once_lose_no_turn_on_any_engine() {
-    for engine in crate::harness::ENGINES {
-        let project = crate::harness::Project::empty();
+    for engine in ENGINES {
+        let project = Project::empty();
         project.ok(&format!("init --engine {engine}"));
         std::thread::scope(|scope| {
             for digit in ['a', 'b', 'c'] {
