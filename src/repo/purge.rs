@@ -36,6 +36,8 @@ pub struct PurgePlan {
     pub holders: usize,
     /// The project's files that hold it. A purge leaves them as they are.
     pub workspace_files: Vec<PathBuf>,
+    /// The names of the remotes. A purge does not reach them, so any may hold it.
+    pub remotes: Vec<String>,
 }
 
 impl Repo {
@@ -63,6 +65,7 @@ impl Repo {
         Ok(PurgePlan {
             holders: self.store.count_holders(&purged)?,
             workspace_files: self.files_holding(&purged),
+            remotes: self.view()?.remotes()?.iter().map(ToString::to_string).collect(),
             before,
             purged,
         })

@@ -77,7 +77,8 @@ fn a_file_goes_in_every_version_and_from_messages_that_quote_it() {
     project.write("main.py", "print(1)\n");
     project.sh("convo init; convo commit --user \"here: $(cat keys/.env)\"; echo PASSWORD=second-Zq81 > keys/.env; convo commit --assistant ok");
     assert!(project.fails(1, "purge --path nowhere --yes").contains("no snapshot holds"));
-    project.ok("purge --path keys --dry-run");
+    project.ok("remote add backup ../backup");
+    assert_eq!(project.json("purge --path keys --dry-run")["remotes"], json!(["backup"]));
     assert!(store_holds(&project, "Zq81"));
 
     assert_eq!(project.json("purge --path keys --yes")["workspace_files"], json!(["keys/.env"]));

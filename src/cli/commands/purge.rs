@@ -48,5 +48,11 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     for file in &files {
         text += &format!("\nStill in the workspace: {}", Safe::line(file));
     }
-    shell.result(&json!({"objects": plan.holders, "workspace_files": files}), text)
+    for remote in &plan.remotes {
+        text += &format!("\nMay still be in the remote {remote}: run the same purge there");
+    }
+    shell.result(
+        &json!({"objects": plan.holders, "workspace_files": files, "remotes": plan.remotes}),
+        text,
+    )
 }
