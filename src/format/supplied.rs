@@ -79,6 +79,14 @@ impl Supplied {
         let body = value.object();
         refuse_error(&body)?;
         let first = |key: &str| body.get(key).items().first().copied().unwrap_or_default();
+        if let [_, others @ ..] = &body.either("choices", "candidates").items()[..]
+            && !others.is_empty()
+        {
+            self.metadata.insert(
+                "other_choices".to_owned(),
+                json::array(others.iter().map(|other| other.on_one_line())),
+            );
+        }
         if body.str("object") == "chat.completion.chunk" {
             Err(Error::invalid("it is a piece of a streamed response, not a whole one"))
         } else if body.has("choices") {

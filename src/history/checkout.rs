@@ -3,7 +3,7 @@
 use super::Scope;
 use crate::repo::{Line, Queue, Transaction};
 use crate::store::StoredCommit;
-use crate::{Repo, Result};
+use crate::{Error, Repo, Result};
 
 /// Where HEAD went.
 #[derive(Clone, Debug)]
@@ -41,6 +41,15 @@ impl Transaction<'_> {
             None => Line::Detached,
         };
         let tip = self.resolve(revision)?;
+        if self.head()? == Line::Detached
+            && revision != "HEAD"
+            && !self.queue(&Line::Detached)?.is_empty()
+        {
+            return Err(Error::invalid(
+                "the detached HEAD has a queue, which has no branch to stay with",
+            )
+            .with_hint("commit it, `convo checkout -b NAME` to keep it, or `convo queue clear`"));
+        }
         self.set_command(match line.branch() {
             Some(name) => format!("checkout {name}"),
             None => format!("checkout turn {}", tip.as_ref().map_or(0, StoredCommit::number)),

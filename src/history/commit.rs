@@ -92,7 +92,12 @@ impl Transaction<'_> {
             rest = join_user_messages(rest);
         }
 
-        let has_grown = new.amend || (!results.is_empty() && rest.is_empty());
+        let says_nothing = results.is_empty() && rest.is_empty();
+        // State or files alone join a paused turn too, since a new one would strand its calls.
+        let has_grown = new.amend
+            || rest.is_empty()
+                && (!says_nothing
+                    || !paused::pending_calls(self.store(), tip.as_ref())?.is_empty());
         let (parent, records, mut facts) = match tip {
             Some(tip) if has_grown => {
                 let records = [self.store().records(&tip)?, results, rest].concat();
@@ -121,7 +126,7 @@ impl Transaction<'_> {
 
         let inherited = facts.clone();
         self.add_facts(&mut facts, &taken, new)?;
-        if records.is_empty()
+        if says_nothing
             && facts == inherited
             && new.state.is_empty()
             && captured.as_ref().is_none_or(|found| found.change.is_none())

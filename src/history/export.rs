@@ -7,6 +7,7 @@ use crate::format::write::{Line, Target, Transcript};
 use crate::format::{self, Format, Provider};
 use crate::message::{self, Message};
 use crate::object::{EntryKind, Record, Role};
+use crate::store::purged::PLACEHOLDER;
 use crate::store::{StoredCommit, pipelined};
 use crate::{Error, Result, View, repo};
 
@@ -110,6 +111,15 @@ impl View<'_> {
             let own = lines[start..].iter_mut().take_while(|line| line.turn == turn);
             own.for_each(|line| line.displaced = seen != made_in);
             displaced |= seen != made_in;
+        }
+        // A purge changes a message under its old id, and with it the context of all that follows.
+        let is_cleaned = |line: &Line| {
+            memchr::memmem::find(&line.record.bytes, PLACEHOLDER.as_bytes()).is_some()
+        };
+        if !self.purged().is_empty()
+            && let Some(first) = lines.iter().position(is_cleaned)
+        {
+            lines[first..].iter_mut().for_each(|line| line.displaced = true);
         }
         let turn = last_turn + 1;
         lines.extend(queued.into_iter().map(|record| Line { record, turn, time: None, displaced }));

@@ -32,8 +32,17 @@ impl View<'_> {
         turn: Option<&StoredCommit>,
         target: Snapshot,
     ) -> Result<BTreeMap<FilePath, Claim>> {
-        let moves = if wanted.is_empty() { Vec::new() } else { self.moves_since(turn, target)? };
         let mut claims = BTreeMap::new();
+        if wanted.is_empty() {
+            return Ok(claims);
+        }
+        let (moves, is_whole) = self.moves_since(turn, target)?;
+        let earliest =
+            moves.last().map(|oldest| oldest.step.from).or(self.baseline()?.map(|now| now.files));
+        if let Some(earliest) = earliest.filter(|_| !is_whole) {
+            claims = self.unexplained(turn, Step { from: target.files, to: earliest })?;
+            claims.retain(|path, _| wanted.iter().any(|file| file.path == *path));
+        }
         if moves.iter().all(|step| step.neighbour.is_none()) {
             return Ok(claims);
         }
@@ -66,16 +75,49 @@ impl View<'_> {
         Ok(claims)
     }
 
-    /// The baseline's moves, newest first, back to when it was `target` or else to the time of `turn`.
-    fn moves_since(&self, turn: Option<&StoredCommit>, target: Snapshot) -> Result<Vec<Move>> {
+    /// For a stretch whose operations have expired: the changes that no later turn of this conversation made.
+    fn unexplained(
+        &self,
+        turn: Option<&StoredCommit>,
+        stretch: Step,
+    ) -> Result<BTreeMap<FilePath, Claim>> {
+        let claim = |file: FileDiff| {
+            (file.path, Claim { branch: "an unknown branch".to_owned(), own_changes: Vec::new() })
+        };
+        let mut claims = BTreeMap::from_iter(
+            workspace::diff(self.store(), stretch.from, stretch.to)?.into_iter().map(claim),
+        );
+        let tip = self.latest_tip()?;
+        let shared = self.store().fork_point(turn, tip.as_ref())?.map_or(0, |fork| fork.number());
+        let own = [
+            self.store().turns_after(shared, tip.as_ref())?,
+            self.store().turns_after(shared, turn)?,
+        ];
+        for change in own.iter().flatten().flat_map(|commit| &commit.facts.file_changes) {
+            for file in workspace::diff(self.store(), change.before, change.after)? {
+                claims.remove(&file.path);
+            }
+        }
+        Ok(claims)
+    }
+
+    /// The baseline's moves, newest first, back to when it was `target` or else to the time of `turn`,
+    /// and whether the log still reaches that far.
+    fn moves_since(
+        &self,
+        turn: Option<&StoredCommit>,
+        target: Snapshot,
+    ) -> Result<(Vec<Move>, bool)> {
         let (name, since) = (RefName::baseline(), turn.and_then(|commit| commit.facts.time));
         let (mut moves, mut family) = (Vec::new(), None);
         for operation in self.operations_of(name.clone())? {
             let operation = operation?;
             let change = operation.refs.iter().find(|change| change.name == name);
-            let Some(step) = change.and_then(|change| change.baseline_step()) else { break };
+            let Some(step) = change.and_then(|change| change.baseline_step()) else {
+                return Ok((moves, true));
+            };
             if step.to == target.files || Some(operation.time) < since {
-                break;
+                return Ok((moves, true));
             }
             let neighbour = match operation.branch.as_deref() == self.line().branch() {
                 true => None,
@@ -89,7 +131,7 @@ impl View<'_> {
             };
             moves.push(Move { step, neighbour });
         }
-        Ok(moves)
+        Ok((moves, false))
     }
 
     /// The first turns of this conversation, of the one that `turn` is in, and of their subagents.

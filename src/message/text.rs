@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde_json::Value;
+
 use super::{CallResult, MediaSource, Message, Part};
 use crate::object::Role;
 
@@ -31,7 +33,7 @@ impl Part {
         match self {
             Self::Text(text) | Self::Opaque { json: text, .. } => text.into(),
             Self::Thinking(thinking) => Cow::from(&thinking.text),
-            Self::Call(call) => format!("{}({})", call.name, call.arguments).into(),
+            Self::Call(call) => format!("{}({})", call.name, unescaped(&call.arguments)).into(),
             Self::Result(result) => result.plain_text().into(),
             Self::Image(_) | Self::File(_) => self.placeholder().into(),
         }
@@ -54,6 +56,30 @@ impl Part {
         });
         name.map_or_else(|| format!("[{kind}]"), |name| format!("[{kind}: {name}]"))
     }
+}
+
+/// JSON arguments with their strings as they read, so that `\u00fc` is found as `ü`.
+fn unescaped(arguments: &str) -> Cow<'_, str> {
+    fn write(value: &Value) -> String {
+        let joined = |items: &mut dyn Iterator<Item = String>| items.collect::<Vec<_>>().join(",");
+        match value {
+            Value::String(text) => format!("\"{text}\""),
+            Value::Array(items) => format!("[{}]", joined(&mut items.iter().map(write))),
+            Value::Object(members) => {
+                format!(
+                    "{{{}}}",
+                    joined(
+                        &mut members
+                            .iter()
+                            .map(|(key, value)| format!("\"{key}\":{}", write(value)))
+                    )
+                )
+            }
+            other => other.to_string(),
+        }
+    }
+    let value = arguments.contains('\\').then(|| serde_json::from_str(arguments).ok()).flatten();
+    value.map_or(arguments.into(), |value| write(&value).into())
 }
 
 fn plain_text(parts: &[Part]) -> String {

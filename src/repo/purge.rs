@@ -9,16 +9,25 @@ use std::path::PathBuf;
 use bstr::ByteSlice;
 use walkdir::WalkDir;
 
+use super::refs::RefRow;
 use super::{Purpose, RefName, RefValue, Repo, STORE_FOLDER, summarize};
-use crate::object::{BlobId, CommitId, IdSet, Node, Strength, TreeId, codec};
+use crate::object::{CommitId, IdSet, Node, Record, Strength, TreeId, codec};
 use crate::store::engine::{Batch, Range, Write};
-use crate::store::purged::{Purged, SHORTEST_TEXT};
+use crate::store::purged::{Purged, SHORTEST_DISTINCTIVE, SHORTEST_TEXT};
 use crate::workspace::{self, FilePath, Lookup, Workspace};
-use crate::{Error, Result};
+use crate::{Error, Result, format};
 
-/// A purged file's text is also taken out of messages, if its length is within this. A shorter one
-/// would match by chance, and every fingerprint adds to the cost of later writes.
-const QUOTED_FILE_BYTES: std::ops::RangeInclusive<usize> = 16..=64 << 10;
+/// A purged file's text is also taken out of messages, up to this size and this many lines, since every
+/// fingerprint adds to the cost of later writes.
+const LONGEST_QUOTED_FILE: usize = 64 << 10;
+const MOST_LINES: usize = 200;
+/// No larger file of the workspace is searched.
+const LARGEST_SEARCHED_FILE: u64 = 100_000_000;
+
+/// Words that stores and messages are built from, beside the names of formats and namespaces.
+const STRUCTURE: &str = r#"abandoned baseline branch config cursor remote sidecar app-state user-state
+    {"role":"system"} {"role":"assistant","content":"","tool_calls":[{"type":"function","function":{"arguments":
+    "tool_call_id" "tool_use_id" "tool_result" "thinking" "signature" "message" "payload" "function_call_output""#;
 
 /// What has leaked.
 #[derive(Clone)]
@@ -53,11 +62,16 @@ impl Repo {
                     Error::invalid(cause).with_hint("include some of what stands beside it")
                 );
             }
-            Secret::Text(text) => purged.add_text(text),
+            Secret::Text(text) => {
+                purged.add_text(text);
+                self.add_lines(&[text], None, &mut purged);
+            }
             Secret::Path(path) => self.add_versions(path, &mut purged)?,
         }
+        self.check_structure_survives(&purged)?;
         let refs = self.view()?.all_refs()?;
-        if let Some((name, _)) = refs.iter().find(|(name, _)| purged.is_in(name.name().as_bytes()))
+        if let Some((name, _)) =
+            refs.iter().find(|(name, _)| purged.is_in(name.to_string().as_bytes()))
         {
             let cause = format!("the name of a {} holds the text", name.namespace());
             return Err(Error::invalid(cause).with_hint("rename or delete that first"));
@@ -97,7 +111,11 @@ impl Repo {
     /// A deleted branch keeps a row under its name.
     fn forget_deleted_branches(&self, purged: &Purged) -> Result<()> {
         let mut rows = self.store.engine().rows(Range::prefix(&RefName::branch("").key()))?;
-        rows.retain(|(key, _)| purged.is_in(key));
+        rows.retain(|(key, row)| {
+            let name = RefName::from_key(key);
+            purged.is_in(key)
+                && RefRow::decode(&name, Some(row.clone())).is_ok_and(|row| row.value.is_none())
+        });
         let writes = rows.iter().map(|(key, _)| (key.clone(), Write::Delete)).collect();
         let expected = rows.into_iter().map(|(key, row)| (key, Some(row))).collect();
         self.store.repair(Batch { expected, writes, entry: None }).map(drop)
@@ -108,20 +126,21 @@ impl Repo {
         for tree in self.file_trees()? {
             nodes.extend(Lookup::new(tree).node(&self.store, path)?);
         }
-        let mut versions = BTreeSet::<BlobId>::new();
+        let mut versions = BTreeSet::new();
+        let name_of = |path: &[u8]| workspace::path::split(path).1.to_vec();
         for node in nodes {
-            let files = match node {
+            match node {
                 Node::Tree(folder) => {
-                    workspace::diff(&self.store, workspace::empty_tree(), folder)?
-                        .iter()
-                        .flat_map(|file| file.after)
-                        .collect()
+                    let files = workspace::diff(&self.store, workspace::empty_tree(), folder)?;
+                    versions.extend(
+                        files
+                            .iter()
+                            .filter_map(|file| Some((name_of(&file.path), file.after?.id()?))),
+                    );
                 }
-                file => vec![file],
-            };
-            versions.extend(files.into_iter().filter_map(|file| Some(file.id()?.cast())));
+                file => versions.extend(file.id().map(|id| (name_of(path), id))),
+            }
         }
-        versions.remove(&BlobId::of(b""));
         if path.is_empty() || versions.is_empty() && !purged.has_path(path) {
             let cause = if path.is_empty() {
                 "that is the whole project".to_owned()
@@ -131,13 +150,72 @@ impl Repo {
             return Err(Error::not_found(cause)
                 .with_hint("`convo purge --text -` takes out text, wherever it is"));
         }
-        for &version in &versions {
-            let bytes = self.store.blob(version)?;
-            let text =
-                bytes.trim().to_str().ok().filter(|text| QUOTED_FILE_BYTES.contains(&text.len()));
-            text.into_iter().for_each(|text| purged.add_text(text));
+        purged.add_path(path);
+        let mut texts = Vec::new();
+        for (name, version) in versions {
+            let bytes = self.store.blob(version.cast())?;
+            purged.add_version(&name, &bytes);
+            let text = bytes.trim().to_str().ok();
+            texts.extend(
+                text.filter(|text| {
+                    (SHORTEST_DISTINCTIVE..=LONGEST_QUOTED_FILE).contains(&text.len())
+                })
+                .map(str::to_owned),
+            );
         }
-        purged.add_file(path, versions);
+        texts.iter().for_each(|text| purged.add_text(text));
+        self.add_lines(&texts, Some(path), purged);
+        Ok(())
+    }
+
+    /// Agents show a file with a number before each line, or only some lines, so the lines go too. One that
+    /// a file outside `own_path` has as well is no secret of this one's, and would cost that file its history.
+    fn add_lines(
+        &self,
+        texts: &[impl AsRef<str>],
+        own_path: Option<&FilePath>,
+        purged: &mut Purged,
+    ) {
+        let lines = texts.iter().flat_map(|text| text.as_ref().lines()).map(str::trim);
+        let is_distinctive =
+            |line: &&str| line.len() >= SHORTEST_DISTINCTIVE && !line.starts_with("-----");
+        let mut lines: BTreeSet<&str> = lines.filter(is_distinctive).collect();
+        if own_path.is_some() {
+            for (path, bytes) in self.project_files() {
+                // A whole copy goes in any case, and so may its lines.
+                if !purged.holds_file(path.as_os_str().as_encoded_bytes(), &bytes) {
+                    for line in bytes.lines().filter_map(|line| line.trim().to_str().ok()) {
+                        lines.remove(line);
+                    }
+                }
+            }
+        }
+        lines.into_iter().take(MOST_LINES).for_each(|line| purged.add_text(line));
+    }
+
+    /// Refuses text whose removal would leave the store or a message unreadable, as that of `content` would.
+    fn check_structure_survives(&self, purged: &Purged) -> Result<()> {
+        let shape = |record: &Record| -> Vec<_> {
+            let parts = |message: &crate::message::Message| {
+                message.parts.iter().map(std::mem::discriminant).collect::<Vec<_>>()
+            };
+            format::view(record).iter().map(|message| (message.role, parts(message))).collect()
+        };
+        let mut names = format::FORMATS.iter().map(|format| format.name).chain([STRUCTURE]);
+        let mut breaks = names.any(|name| purged.is_in(name.as_bytes()));
+        for commit in self.store.inventory()?.commits {
+            let records = self.store.records(&self.store.commit(commit)?)?;
+            let cleaned = purged.clean_records(&records);
+            breaks |= records
+                .iter()
+                .zip(&*cleaned)
+                .any(|(old, new)| old != new && shape(old) != shape(new));
+        }
+        if breaks {
+            let cause = "the text is part of how messages or the store are built, so taking it out would destroy them";
+            return Err(Error::invalid(cause)
+                .with_hint("give the secret's own value, without the keys and quotes around it"));
+        }
         Ok(())
     }
 
@@ -167,24 +245,31 @@ impl Repo {
         kind.references(&bytes)
     }
 
-    /// Ignored files count too, since that is where secrets are usually kept.
     fn files_holding(&self, purged: &Purged) -> Vec<PathBuf> {
-        let Some(project) = self.project() else { return Vec::new() };
-        let walk = WalkDir::new(project).sort_by_file_name().into_iter();
-        let entries = walk
-            .filter_entry(|entry| entry.file_name() != STORE_FOLDER && entry.file_name() != ".git")
-            .flatten();
-        let files = entries.filter(|entry| {
-            entry.metadata().is_ok_and(|file| file.is_file() && file.len() <= 100_000_000)
-        });
-        let holds = |path: &PathBuf| {
-            let bytes = std::fs::read(project.join(path)).unwrap_or_default();
-            purged.holds_file(path.as_os_str().as_encoded_bytes(), &bytes)
+        let holds = |(path, bytes): &(PathBuf, Vec<u8>)| {
+            purged.holds_file(path.as_os_str().as_encoded_bytes(), bytes)
         };
-        files
-            .filter_map(|entry| Some(entry.path().strip_prefix(project).ok()?.to_owned()))
-            .filter(holds)
-            .collect()
+        self.project_files().filter(holds).map(|(path, _)| path).collect()
+    }
+
+    /// Ignored files count too, since that is where secrets are usually kept.
+    fn project_files(&self) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
+        self.project().into_iter().flat_map(|project| {
+            let walk = WalkDir::new(project).sort_by_file_name().into_iter();
+            let entries = walk.filter_entry(|entry| {
+                entry.file_name() != STORE_FOLDER && entry.file_name() != ".git"
+            });
+            entries.flatten().filter_map(move |entry| {
+                entry
+                    .metadata()
+                    .ok()
+                    .filter(|file| file.is_file() && file.len() <= LARGEST_SEARCHED_FILE)?;
+                Some((
+                    entry.path().strip_prefix(project).ok()?.to_owned(),
+                    std::fs::read(entry.path()).ok()?,
+                ))
+            })
+        })
     }
 }
 

@@ -8,6 +8,7 @@ use super::{Line, RefName, RefValue, Repo, check_name};
 use crate::Result;
 use crate::object::{CommitId, IdMap};
 use crate::store::engine::Range;
+use crate::store::purged::Purged;
 use crate::store::{Epoch, Store, StoredCommit, Writer};
 
 pub struct View<'repo> {
@@ -65,6 +66,11 @@ impl<'repo> View<'repo> {
 
     pub fn store(&self) -> &Store {
         &self.objects
+    }
+
+    /// What this store keeps out of everything that is written.
+    pub fn purged(&self) -> &Purged {
+        self.objects.purged()
     }
 
     /// The current branch: the one in the settings, or else HEAD's when the view was made.

@@ -17,6 +17,8 @@ use crate::object::{BlobId, Id, Record};
 pub const PLACEHOLDER: &str = "[purged]";
 /// Shorter text could turn up by chance inside an id, where masking it would break a reference.
 pub const SHORTEST_TEXT: usize = 6;
+/// Shorter content, such as `{}`, is as likely to be something else as a copy.
+pub const SHORTEST_DISTINCTIVE: usize = 16;
 /// Text is only hashed where its first four bytes fall in the right bucket. More buckets would be
 /// faster, and would tell more about those bytes.
 const BUCKET_BITS: u32 = 12;
@@ -34,6 +36,8 @@ pub struct Purged {
     texts: Vec<Fingerprint>,
     /// Whole files, in order.
     blobs: Vec<BlobId>,
+    /// Hashes of the names and ids of files too short to be known by their content.
+    short_files: Vec<Id>,
     /// Files and folders that snapshots no longer capture.
     paths: Vec<Vec<u8>>,
 }
@@ -50,13 +54,19 @@ impl Purged {
         self.texts.is_empty() && self.blobs.is_empty() && self.paths.is_empty()
     }
 
-    /// Adds text of at least [`SHORTEST_TEXT`] bytes, also as JSON would spell it.
+    /// Adds text of at least [`SHORTEST_TEXT`] bytes, also as JSON writers spell it, since a piece of JSON
+    /// inside other text cannot be opened.
     pub fn add_text(&mut self, text: &str) {
-        if self.texts.is_empty() {
-            fastrand::fill(&mut self.salt);
-        }
+        self.season();
         let quoted = serde_json::Value::from(text).to_string();
-        for spelling in [text, &quoted[1..quoted.len() - 1]].map(str::as_bytes) {
+        let escaped = &quoted[1..quoted.len() - 1];
+        let spell = |unit: u16| match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
+            _ => format!("\\u{unit:04x}"),
+        };
+        let in_ascii: String = escaped.encode_utf16().map(spell).collect();
+        for spelling in [text, escaped, &in_ascii, &in_ascii.replace('/', "\\/")].map(str::as_bytes)
+        {
             let start = spelling.first_chunk().expect("the caller checked the length");
             let fingerprint = Fingerprint {
                 bucket: self.bucket(start),
@@ -69,11 +79,36 @@ impl Purged {
         }
     }
 
-    pub fn add_file(&mut self, path: &[u8], versions: impl IntoIterator<Item = BlobId>) {
+    pub fn add_path(&mut self, path: &[u8]) {
+        self.season();
         self.paths.push(path.to_vec());
-        self.blobs.extend(versions);
-        self.blobs.sort();
-        self.blobs.dedup();
+    }
+
+    /// Adds one version of a file, whose own name is `name`.
+    pub fn add_version(&mut self, name: &[u8], bytes: &[u8]) {
+        let id = BlobId::of(bytes);
+        if bytes.len() < SHORTEST_DISTINCTIVE {
+            self.short_files.push(self.hash(&[name, id.as_bytes()].concat()));
+        } else if let Err(position) = self.blobs.binary_search(&id) {
+            self.blobs.insert(position, id);
+        }
+    }
+
+    pub fn has_paths(&self) -> bool {
+        !self.paths.is_empty()
+    }
+
+    /// Whether an entry of a tree of files is purged by its name, whatever else has the same content.
+    pub fn has_entry(&self, name: &[u8], blob: Option<Id>) -> bool {
+        let is_short_file =
+            |blob: Id| self.short_files.contains(&self.hash(&[name, blob.as_bytes()].concat()));
+        self.is_in(name) || !self.short_files.is_empty() && blob.is_some_and(is_short_file)
+    }
+
+    fn season(&mut self) {
+        if self.is_empty() {
+            fastrand::fill(&mut self.salt);
+        }
     }
 
     pub fn has_path(&self, path: &[u8]) -> bool {
@@ -84,7 +119,10 @@ impl Purged {
 
     /// Whether a snapshot must not capture this file.
     pub fn holds_file(&self, path: &[u8], bytes: &[u8]) -> bool {
-        !self.is_empty() && (self.has_path(path) || self.clean(BlobId::of(bytes), bytes).is_some())
+        !self.is_empty()
+            && (self.has_path(path)
+                || self.is_in(path)
+                || self.clean(BlobId::of(bytes), bytes).is_some())
     }
 
     /// A blob's bytes without what was purged, or `None` if it has none of it. JSON stays JSON.

@@ -39,14 +39,17 @@ impl<'a> Scrubber<'a> {
         if is_file && item.shape == Shape::Whole(Kind::Tree) {
             // A cleaned file must never be restored as if it were the real one.
             let mut tree: Tree = codec::decode(&bytes)?;
-            for node in tree.entries.values_mut() {
-                if let Node::File(id) | Node::Executable(id) | Node::Symlink(id) = *node
-                    && self.is_purged_file(id)?
+            for (name, node) in &mut tree.entries {
+                let is_file =
+                    matches!(node, Node::File(_) | Node::Executable(_) | Node::Symlink(_));
+                let file = node.id().filter(|_| is_file);
+                if self.purged.has_entry(name, file)
+                    || file.map_or(Ok(false), |id| self.is_purged_file(id.cast()))?
                 {
-                    item.references.retain(|named| *named != id.cast());
                     *node = Node::NotCaptured;
                 }
             }
+            item.references = tree.entries.values().filter_map(|node| node.id()).collect();
             bytes = codec::encode(&tree);
         }
         self.purged.mask(&mut bytes);

@@ -149,7 +149,10 @@ fn put_folder(
         Some(known) if known == tree.id() => Some(known),
         _ => Some(objects.put(&tree)?),
     };
-    cache.note(update, &path, &listing);
+    let names = listing.entries.iter().map(|entry| &entry.name[..]);
+    if !names.chain([&path[..]]).any(|name| objects.purged().is_in(name)) {
+        cache.note(update, &path, &listing);
+    }
     Ok(listing.tree)
 }
 

@@ -231,3 +231,11 @@ fn undoing_any_run_of_commands_passes_back_through_every_state() {
         }
     }
 }
+
+#[test]
+fn a_detached_heads_queue_is_not_left_behind() {
+    let project = Project::with_turns(2);
+    project.sh("convo checkout 1; convo add --user waiting");
+    assert!(project.fails(1, "checkout main").contains("has a queue"));
+    project.sh("convo queue clear; convo checkout main");
+}

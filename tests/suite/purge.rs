@@ -100,3 +100,62 @@ fn what_cannot_be_purged_safely_is_refused() {
     project.sh("convo branch -m leaked-name safe; convo purge --text leaked-name --yes");
     assert!(project.fails(1, "branch leaked-name").contains("purged"));
 }
+
+#[test]
+fn words_that_messages_and_stores_are_built_from_are_refused() {
+    let project = Project::with_turns(2);
+    for word in ["branch", "openai", "content", "tool_calls", "'\"user\",\"content\"'"] {
+        assert!(
+            project.fails(1, &format!("purge --text {word} --yes")).contains("would destroy"),
+            "{word}"
+        );
+    }
+    assert_eq!(project.previews(""), ["question 1", "answer 2"]);
+}
+
+#[test]
+fn a_purged_path_spares_what_only_happens_to_be_equal() {
+    let project = Project::empty();
+    let shared = "DB_HOST=db.example.com\n";
+    for (name, text) in
+        [("keys/flag", "true"), ("keys/pin", "Zq81"), ("on", "true"), ("example", shared)]
+    {
+        project.write(name, text);
+    }
+    project.write("keys/.env", format!("{shared}DB_PASS=Zq81-and-more\n"));
+    project.sh("convo init; convo commit --user \"$(cat -n keys/.env)\" --set on=true; convo purge --path keys --yes");
+    assert!(!store_holds(&project, "Zq81"));
+    project.ok("commit --set later=true");
+    assert_eq!(project.json("state"), json!({"later": true, "on": true}));
+    assert_eq!(
+        (project.ok("cat 1:on"), project.ok("cat 1:example")),
+        ("true".into(), shared.into())
+    );
+}
+
+#[test]
+fn a_secret_goes_from_file_names_loose_json_and_resent_histories() {
+    let project = Project::empty();
+    project.write("key-Zq81-ä", "1");
+    let thinking = json!({"type": "thinking", "thinking": "hm", "signature": "SIGNED"});
+    let history = json!([
+        {"role": "user", "content": "Output:\n{\"p\": \"Zq81-\\u00e4\"} Zq81-ä"},
+        {"role": "assistant", "content": [thinking, {"type": "text", "text": "ok"}]},
+    ]);
+    project.write("../history.json", history.to_string());
+    project.sh("convo init; convo import ../history.json --into main; convo commit --user go; convo purge --text Zq81-ä --yes");
+    assert_eq!(project.json("import ../history.json --into main")["change"], "unchanged");
+    project.ok("commit --user more");
+    assert!(!store_holds(&project, "Zq81"));
+    assert!(!project.ok("export --format anthropic").contains("SIGNED"));
+    assert_eq!(project.sh("rm key-*; convo reset --hard 3 > /dev/null; ls"), "");
+}
+
+#[test]
+fn a_pull_does_not_bring_a_purged_path_back() {
+    let project = Project::empty();
+    project.sh("echo old-Zq81 > .env; convo init; convo commit --user a; convo clone . ../copy; convo -C ../copy purge --path .env --yes");
+    project.sh("echo new-Zq81 > .env; echo plan > plan; convo commit --user b --attach plan=plan; convo -C ../copy pull; convo -C ../copy fsck");
+    project.fails(1, "-C ../copy cat 2:.env");
+    assert_eq!(project.ok("-C ../copy cat 2 --artifact plan"), "plan\n");
+}

@@ -91,6 +91,7 @@ fn results_complete_the_paused_turn() {
 fn amend_adds_to_the_last_turn() {
     let project = Project::with_turns(2);
     let before = project.json("show");
+    assert_eq!(project.json("commit --amend --assistant never --dry-run")["turn"], 2);
     let after = project.json("commit --amend --assistant more -m why");
     assert_eq!(
         (&after["turn"], &after["change"], &after["description"]),
@@ -159,4 +160,31 @@ fn settings_are_checked_and_used() {
     assert!(project.fails(1, "config user.nmae x").contains("user.name"));
     project.ok("config --unset user.name");
     project.fails(1, "config user.name");
+}
+
+#[test]
+fn state_alone_leaves_a_run_paused() {
+    let project = Project::with_turns(1);
+    project.pipe(TWO_CALLS, "commit -F -").ok();
+    assert!(project.fails(1, "commit").contains("nothing to commit"));
+    assert_eq!(project.json("commit --set approved=true")["turn"], 2);
+    project.ok("commit --tool-result a=snow --tool-result b=sun");
+    project.sh("convo export --format gemini | convo import - --into main");
+    assert_eq!(
+        (project.json("state"), project.previews("--all").len()),
+        (json!({"approved": true}), 2)
+    );
+}
+
+#[test]
+fn further_choices_are_kept_and_arguments_are_searched_as_they_read() {
+    let project = Project::new();
+    let call = json!({"id": "c", "type": "function", "function": {"name": "f", "arguments": r#"{"q":"M\u00fcnchen\nfoo"}"#}});
+    let choices = json!([{"message": {"role": "assistant", "tool_calls": [call]}}, {"message": {"role": "assistant", "content": "B"}}]);
+    project.pipe(json!({"choices": choices}).to_string(), "commit -F -").ok();
+    assert_eq!(project.json("show")["metadata"]["other_choices"][0], choices[1]);
+    assert_eq!(
+        (project.ok("grep -l München"), project.ok("grep -l '^foo'")),
+        ("main@1\n".into(), "main@1\n".into())
+    );
 }

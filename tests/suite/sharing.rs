@@ -427,3 +427,25 @@ fn remotes_are_added_listed_changed_and_removed() {
     project.ok("remote remove web");
     assert!(project.fails(1, "pull web").contains("neither a remote nor a path"));
 }
+
+#[test]
+fn an_escape_before_a_credential_does_not_hide_it() {
+    let token = format!("ghp_{}", "a1".repeat(18));
+    for text in [
+        format!(r"\u001b[32m{token}"),
+        format!(r"\u201c{token}"),
+        format!("?t%3D{token}"),
+        r"pg:\/\/u:s3cr3t@db.example".into(),
+    ] {
+        let project = Project::new();
+        project.pipe(format!(r#"{{"role":"user","content":"{text}"}}"#), "commit -F -").ok();
+        assert!(project.fails(1, "bundle create out").contains("--allow-secrets"), "{text}");
+    }
+}
+
+#[test]
+fn a_bundle_replaces_nothing_but_a_bundle() {
+    let project = Project::with_turns(1);
+    assert!(project.fails(1, "bundle create .convo/store.sqlite").contains("is not a bundle"));
+    project.sh("convo bundle create out; convo bundle create out; convo fsck");
+}

@@ -190,3 +190,11 @@ fn a_newer_format_is_refused_by_name_and_left_untouched() {
     }
     assert_eq!(fingerprint(), before);
 }
+
+#[test]
+fn another_conversations_files_are_spared_after_its_operations_expire() {
+    let project = Project::empty();
+    project.sh("convo init; for chat in a b; do convo --on $chat commit --user $chat; done");
+    project.sh("for chat in a b; do echo 1 > $chat; convo --on $chat commit --assistant wrote; done; convo gc --expire now --yes");
+    assert_eq!(project.sh("convo --on a reset --hard 1 > /dev/null; ls"), "b\n");
+}

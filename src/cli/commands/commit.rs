@@ -5,6 +5,7 @@ use convo::history::{NewTurn, StateUpdate, state};
 use convo::{Context, Result, format};
 
 use crate::cli::input::{self, Messages};
+use crate::cli::render::commit::brief;
 use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
@@ -65,13 +66,29 @@ pub struct Args {
     #[arg(long)]
     allow_empty: bool,
 
+    /// Print what would happen, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+
     #[command(flatten)]
     messages: Messages,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
-    let new = args.read()?;
+    let (dry_run, new) = (args.dry_run, args.read()?);
     let repo = shell.repo()?;
+    if dry_run {
+        let planned = repo.rehearse(|tx| tx.commit(&new))?;
+        let json = serde_json::json!({"branch": planned.line.branch(), "turn": planned.commit.number(), "dry_run": true});
+        return shell.result(
+            &json,
+            format_args!(
+                "{} would be at {}",
+                planned.line,
+                brief(shell.out.palette, Some(&planned.commit))
+            ),
+        );
+    }
     let done = repo.commit(&new)?;
     if done.is_new_branch && repo.settings.branch.is_some() {
         shell.note(format_args!("Started a new, empty conversation on {}.", done.line));

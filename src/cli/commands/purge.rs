@@ -34,10 +34,11 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let plan = repo.plan_purge(&secret)?;
     let holders = count(plan.holders, "stored object");
     if !args.consent.dry_run {
-        args.consent.ask(
-            &repo,
-            &format!("take it out of {holders} and keep it out, which nothing can undo"),
-        )?;
+        let files = count(plan.workspace_files.len(), "workspace file");
+        let action = format!(
+            "take it out of {holders} and no longer capture {files} (--dry-run lists them), which nothing can undo"
+        );
+        args.consent.ask(&repo, &action)?;
         repo.purge(&plan)?;
     }
     let files: Vec<_> = plan.workspace_files.iter().map(|path| path.to_string_lossy()).collect();

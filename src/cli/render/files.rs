@@ -154,7 +154,7 @@ impl Shell {
         if !plan.hand_edits.is_empty() {
             let (saved, names) = (tense("Saved", "Would save"), names(&plan.hand_edits));
             self.note(format_args!(
-                "{saved} these hand edits first, for `convo undo` to bring back:{names}"
+                "{saved} these hand edits first, for `convo undo` (or `redo`, after an undo) to bring back:{names}"
             ));
         }
         if !plan.skipped.is_empty() {

@@ -118,10 +118,13 @@ impl<'a> Input<'a> {
         }
         // A download also holds the user's uploads, which are no mistake even if a format is named.
         if input.is_detected || text.member.is_some() {
-            match input.detect()? {
+            match input.detect(READERS)? {
                 Ok(detected) => input.reader = reader.unwrap_or(detected),
                 Err(unknown) => return Ok(Outcome::Unknown(unknown)),
             }
+        }
+        if let Some(named) = reader {
+            input.check_is(named)?;
         }
         match (input.reader.read)(&mut input) {
             Err(_) if input.needs_start => return Ok(Outcome::NeedsStart),
@@ -131,7 +134,23 @@ impl<'a> Input<'a> {
         input.keeper.finish(input.sink).map(Outcome::Read)
     }
 
-    fn detect(&mut self) -> Result<Result<&'static Reader, Error>> {
+    /// A transcript's reader would take any other's records for notes, and import an empty conversation.
+    fn check_is(&mut self, named: &Reader) -> Result<()> {
+        let is_provider = |reader: &Reader| {
+            crate::format::Format::named(reader.name)
+                .is_some_and(|format| format.provider.name() == reader.name)
+        };
+        if let Ok(found) = self.detect(READERS)?
+            && !(is_provider(named) && is_provider(found))
+            && self.detect(std::slice::from_ref(named))?.is_err()
+        {
+            let cause = format!("it is not {}: it reads as {}", named.name, found.name);
+            return Err(Error::invalid(cause).with_hint("leave out --format"));
+        }
+        Ok(())
+    }
+
+    fn detect<'r>(&mut self, among: &'r [Reader]) -> Result<Result<&'r Reader, Error>> {
         let mut sample = Vec::new();
         while let Some(value) = self.peek(sample.len())? {
             let end = value.at.offset + value.bytes.len() as u64;
@@ -142,7 +161,7 @@ impl<'a> Input<'a> {
         }
         let first = |value| Value::json(value).one_or_many().first().copied().unwrap_or_default();
         let objects: Vec<Object> = sample.iter().map(|value| first(value).object()).collect();
-        let reader = READERS.iter().find(|reader| objects.iter().any(reader.detect));
+        let reader = among.iter().find(|reader| objects.iter().any(reader.detect));
         Ok(reader.ok_or_else(|| {
             self.first_damage().unwrap_or_else(|| {
                 let keys = objects[0].0.iter().take(8).map(|(key, _)| format!("{key:.40?}"));

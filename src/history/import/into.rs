@@ -20,8 +20,8 @@ use crate::object::{
     BlobId, CommitId, EntryKind, Link, List, ListId, Object, Record, Role, Source, SourceId,
 };
 use crate::repo::{Line, Transaction};
-use crate::store::{Store, StoredCommit};
-use crate::{Context, Error, Repo, Result};
+use crate::store::StoredCommit;
+use crate::{Context, Error, Repo, Result, View};
 
 impl Repo {
     /// A longer history appends, a shorter one changes nothing, and one that differs forks and leaves
@@ -106,8 +106,7 @@ impl History {
             diverted_from: None,
             related: false,
         };
-        let Shared { mut base, taken, setup, is_all } =
-            Shared::find(tx.store(), old.as_ref(), &items)?;
+        let Shared { mut base, taken, setup, is_all } = Shared::find(tx, old.as_ref(), &items)?;
         if let Some(old) = &old {
             if is_all {
                 return Ok(Imported {
@@ -176,19 +175,26 @@ struct Shared {
 }
 
 impl Shared {
-    fn find(store: &Store, tip: Option<&StoredCommit>, items: &[&Item]) -> Result<Self> {
-        // An app may resend a reply without its thinking, or with an empty text beside its calls.
+    fn find(view: &View, tip: Option<&StoredCommit>, items: &[&Item]) -> Result<Self> {
+        let store = view.store();
+        // An app may resend a reply without its thinking, with an empty text beside its calls, or
+        // with the tool's name added to a result or taken from it.
         let plain = |records: &[Record]| {
             let mut parts = said(records);
             parts.retain(|(role, part)| match part {
-                Part::Text(text) => !text.is_empty() || *role != Role::Assistant,
+                Part::Text(text) => !text.trim().is_empty() || *role != Role::Assistant,
                 part => !matches!(part, Part::Thinking(_)),
             });
+            for (_, part) in &mut parts {
+                if let Part::Result(result) = part {
+                    result.name = None;
+                }
+            }
             parts
         };
         let (mut sent, mut ends) = (Vec::new(), vec![0]);
         for item in items {
-            sent.extend(plain(std::slice::from_ref(&item.record)));
+            sent.extend(plain(&view.purged().clean_records(std::slice::from_ref(&item.record))));
             ends.push(sent.len());
         }
         let (mut shared, mut length) = (Self::default(), 0);

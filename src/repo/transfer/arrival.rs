@@ -29,6 +29,8 @@ pub struct Arrival {
     allowance: usize,
     arrived: IdSet<Id>,
     renamed: Renamed,
+    /// Files that are kept out, unless a message or an artifact turns out to share one.
+    withheld: IdMap<Id, peer::Object>,
 }
 
 /// The sender's ids for the objects that have others here.
@@ -55,6 +57,7 @@ impl Arrival {
             allowance: BASE_ALLOWANCE,
             arrived,
             renamed,
+            withheld: IdMap::default(),
         })
     }
 
@@ -74,6 +77,12 @@ impl Arrival {
     }
 
     pub fn take(&mut self, object: peer::Object) -> Result<()> {
+        // A file arrives before any tree that tells its path, so a store with purged paths takes none.
+        if object.is_file && self.objects.purged().has_paths() {
+            let id = object.cleaned.unwrap_or_else(|| object.kind.id_of(&object.bytes));
+            self.withheld.insert(id, peer::Object { is_file: false, ..object });
+            return Ok(());
+        }
         let peer::Object { kind, mut bytes, is_file, mut cleaned } = object;
         if matches!(kind, Kind::Turn | Kind::Commit) && bytes.len() > LARGEST_TURN_OR_COMMIT {
             return Err(Error::invalid(
@@ -200,7 +209,10 @@ impl Arrival {
         for named in object.references() {
             match named.strength {
                 _ if self.arrived.contains(&named.id) => {}
-                Strength::Strong => needed.push(named.id),
+                Strength::Strong => {
+                    self.withheld.remove(&named.id).map(|object| self.take(object)).transpose()?;
+                    needed.push(named.id);
+                }
                 Strength::Files | Strength::Weak => self.objects.leave_out([named.id]),
             }
         }

@@ -26,6 +26,10 @@ impl Repo {
         options: &SendOptions,
         announce: impl FnOnce(&Review),
     ) -> Result<Sent> {
+        if !stream::may_replace(path) {
+            let cause = format!("{} exists and is not a bundle", path.display());
+            return Err(Error::invalid(cause).with_hint("choose another name, or remove it first"));
+        }
         let (tips, held) = self.view()?.select(options)?;
         let commits = tips.iter().map(|tip| tip.id).collect();
         let wanted = Wanted { commits, held, files: options.files, trees: Vec::new() };

@@ -23,7 +23,7 @@ const SHAPES: &[(&str, &str)] = &[
     ("a registry token", r"npm_[[:alnum:]]{36}|pypi-AgE[\w-]{40,}"),
     ("a private key", r"BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:\s|\\+[nr])+[[:alnum:]+/]"),
     ("a bearer token", r"Bearer [\w.~+/-]*[0-9][\w.~+/-]{24,}"),
-    ("a password in a URL", r#"://[\w.%-]*:[^\s/@"'\\<>{}$*\[\]]{4,}@[\w.-]+"#),
+    ("a password in a URL", r#":(?:\\*/){2}[\w.%-]*:[^\s/@"'\\<>{}$*\[\]]{4,}@[\w.-]+"#),
 ];
 
 /// A match with more base64 than this around it is part of something else.
@@ -40,13 +40,19 @@ static ANY: LazyLock<Regex> = LazyLock::new(|| {
     RegexBuilder::new(&groups.join("|")).unicode(false).build().expect("the patterns are valid")
 });
 
+/// Escapes that end in a letter or a digit, yet part words: those of JSON, of URLs and of terminals.
+static ESCAPE_AT_END: LazyLock<Regex> = LazyLock::new(|| {
+    let escapes = r"(?-u)(?:\\[nrt]|\\u[[:xdigit:]]{4}|%[[:xdigit:]]{2}|\[[0-9;]*m)$";
+    Regex::new(escapes).expect("the pattern is valid")
+});
+
 /// What the first thing in `bytes` that looks like a credential is.
 pub fn find(bytes: &[u8]) -> Option<&'static str> {
     ANY.captures_iter(bytes).find_map(|groups| {
         let (whole, shape) = (groups.get(0)?, groups.iter().skip(1).position(|g| g.is_some())?);
         let (before, text, after) =
             (&bytes[..whole.start()], whole.as_bytes(), &bytes[whole.end()..]);
-        let is_credential = if text.starts_with(b"://") {
+        let is_credential = if text.starts_with(b":") {
             !PLACEHOLDERS.iter().any(|word| memchr::memmem::find(text, word.as_bytes()).is_some())
         } else {
             // Base64 has no spaces.
@@ -59,8 +65,7 @@ pub fn find(bytes: &[u8]) -> Option<&'static str> {
 fn stands_alone(before: &[u8], after: &[u8]) -> bool {
     let is_base64 = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte);
     let lead = match before {
-        // In JSON a line break ends in a letter.
-        [.., b'\\', b'n' | b'r' | b't'] => 0,
+        _ if ESCAPE_AT_END.is_match(&before[before.len().saturating_sub(MOST_AROUND)..]) => 0,
         [.., last] if last.is_ascii_alphanumeric() => return false,
         _ => before.iter().rev().take(MOST_AROUND + 1).take_while(is_base64).count(),
     };

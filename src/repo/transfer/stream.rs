@@ -87,3 +87,10 @@ fn read_array<const N: usize>(input: &mut dyn Read) -> Result<[u8; N]> {
 fn cut_short() -> Error {
     Error::invalid("it is cut short")
 }
+
+/// Whether writing a bundle here would destroy nothing but an earlier bundle.
+pub fn may_replace(path: &std::path::Path) -> bool {
+    let Ok(mut file) = std::fs::File::open(path) else { return !path.exists() };
+    file.metadata().is_ok_and(|file| file.len() == 0)
+        || read_array(&mut file).is_ok_and(|start| start == *MAGIC)
+}

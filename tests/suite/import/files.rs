@@ -153,3 +153,16 @@ fn standard_input_and_pipes_are_known_by_their_content() {
     project.pipe(chat(&["a", "c"]).to_string(), "import /dev/stdin").ok();
     assert_eq!(branches(&project), ["stdin", "stdin-2"]);
 }
+
+#[test]
+fn a_file_of_another_format_than_the_named_one_is_refused() {
+    let project = Project::new();
+    let chat = r#"[{"role":"user","content":"hi"}]"#;
+    assert!(
+        project
+            .pipe(chat, "import - --format codex")
+            .fails(1)
+            .contains("it is not codex: it reads as openai")
+    );
+    project.pipe(chat, "import - --format anthropic").ok();
+}
