@@ -135,13 +135,14 @@ impl<'a> Input<'a> {
     }
 
     /// A transcript's reader would take any other's records for notes, and import an empty conversation.
+    /// A provider's plain messages prove nothing, since many formats hold them.
     fn check_is(&mut self, named: &Reader) -> Result<()> {
         let is_provider = |reader: &Reader| {
             crate::format::Format::named(reader.name)
                 .is_some_and(|format| format.provider.name() == reader.name)
         };
         if let Ok(found) = self.detect(READERS)?
-            && !(is_provider(named) && is_provider(found))
+            && !is_provider(found)
             && self.detect(std::slice::from_ref(named))?.is_err()
         {
             let cause = format!("it is not {}: it reads as {}", named.name, found.name);

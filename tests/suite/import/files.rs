@@ -157,12 +157,12 @@ fn standard_input_and_pipes_are_known_by_their_content() {
 #[test]
 fn a_file_of_another_format_than_the_named_one_is_refused() {
     let project = Project::new();
-    let chat = r#"[{"role":"user","content":"hi"}]"#;
+    let chat = r#"{"type":"user","uuid":"u","parentUuid":null,"sessionId":"s","message":{"role":"user","content":"hi"}}"#;
     assert!(
         project
             .pipe(chat, "import - --format codex")
             .fails(1)
-            .contains("it is not codex: it reads as openai")
+            .contains("it is not codex: it reads as claude-code")
     );
-    project.pipe(chat, "import - --format anthropic").ok();
+    project.pipe(chat, "import - --format claude-code").ok();
 }
