@@ -135,9 +135,11 @@ impl Run {
     fn push(&mut self, input: &mut Input, value: &Value) -> Result<()> {
         let entry = value.json().object();
         let note = value.note(FORMAT.name, value.json());
-        let Some(step) = entry.get(STEP).u64().filter(|_| detect(&entry)) else {
+        if !detect(&entry) {
             return input.push(note).map(drop);
-        };
+        }
+        let unnumbered = || value.unexpected_part("a whole number as sequence_id", entry.get(STEP));
+        let step = entry.get(STEP).u64().ok_or_else(unnumbered)?;
         // An application that is started again from an earlier step goes on in the same log.
         if self.steps.last().is_some_and(|&(last, _)| last >= step) {
             self.steps.truncate(self.steps.partition_point(|&(earlier, _)| earlier < step));
