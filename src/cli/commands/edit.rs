@@ -32,6 +32,10 @@ pub struct Args {
     #[arg(long, requires = "truncate")]
     files: bool,
 
+    /// Write files even in the middle of an agent's tool call
+    #[arg(long, requires = "files")]
+    force: bool,
+
     #[command(flatten)]
     run: DryRun,
 }
@@ -40,8 +44,10 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let given = args.text.as_deref().map(input::text_or_stdin).transpose()?;
     let which =
         if args.system { Which::System } else { args.message.map_or(Which::Main, Which::Number) };
-    let (repo, options) =
-        (shell.repo()?, RewriteOptions { files: args.files, ..args.run.options() });
+    let (repo, options) = (
+        shell.repo()?,
+        RewriteOptions { files: args.files, force: args.force, ..args.run.options() },
+    );
     let Args { revision, truncate, .. } = args;
     if let Some(text) = given {
         return shell.rewrite(&repo, &Rewriting::Edit { revision, which, text, truncate }, options);
