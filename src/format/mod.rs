@@ -15,6 +15,7 @@ pub mod json;
 pub mod openai;
 pub mod openai_responses;
 pub mod opencode;
+mod outline;
 pub mod pi;
 mod provider;
 pub mod read;
@@ -26,6 +27,7 @@ mod usage;
 pub mod write;
 
 pub use edit::with_text;
+pub use outline::Outline;
 pub use provider::Provider;
 pub use supplied::{Supplied, decode, read_messages, read_tools};
 pub use usage::usage;

@@ -5,6 +5,7 @@ mod failure;
 mod listener;
 mod origin;
 mod page;
+pub mod replay;
 mod route;
 mod service;
 mod tips;

@@ -3,6 +3,7 @@
 mod agents;
 mod culprits;
 mod damage;
+mod dataset;
 mod disk;
 mod engines;
 mod export;
@@ -21,6 +22,7 @@ mod postgres;
 mod providers;
 mod purge;
 mod record;
+mod replay;
 mod restoring;
 mod rewrite;
 mod rewrite_property;

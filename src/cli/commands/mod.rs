@@ -12,6 +12,7 @@ mod clone;
 mod commit;
 mod completions;
 mod config;
+mod dataset;
 mod describe;
 mod diff;
 mod drop;
@@ -37,6 +38,7 @@ mod queue;
 mod rebase;
 mod redo;
 mod remote;
+mod replay;
 mod reset;
 mod restore;
 mod resume;
@@ -143,6 +145,10 @@ pub enum Command {
     Hook(hook::Args),
     /// Hand a history to a coding agent, and start it
     Resume(resume::Args),
+    /// Be a model endpoint that answers from the record
+    Replay(replay::Args),
+    /// Make training or eval data of conversations
+    Dataset(dataset::Args),
 
     // Share
     /// Copy a store or a bundle into a new folder
@@ -230,6 +236,8 @@ impl Command {
             Self::Evolog(args) => evolog::run(args, shell),
 
             Self::Purge(args) => purge::run(args, shell),
+            Self::Replay(args) => replay::run(args, shell),
+            Self::Dataset(args) => dataset::run(args, shell),
             Self::Config(args) => config::run(args, shell),
             Self::Completions(args) => completions::run(args, shell),
             Self::Man(args) => man::run(args, shell),

@@ -13,11 +13,14 @@ pub(super) mod openai;
 mod openai_responses;
 mod piece;
 mod repair;
+mod reply;
 mod report;
 mod session;
 mod settings;
 mod sharegpt;
 
+pub(super) use repair::{arguments_object, tool_name};
+pub use reply::reply;
 pub use report::{Repair, RepairKind, Repairs};
 pub use session::Said;
 
