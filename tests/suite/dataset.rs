@@ -113,7 +113,7 @@ fn a_reply_that_is_still_held_or_the_same_is_no_rival() {
     let project = Project::with_turns(2);
     project.sh("convo branch other; convo reset 1; convo commit --assistant new");
     assert!(pairs(&project, "main").is_empty());
-    project.sh("convo branch -d -f other || convo branch -d other");
+    project.sh("convo branch -d other");
     assert_eq!(pairs(&project, ""), ["question 1 | new | answer 2"]);
     project.sh("convo reset 0; convo commit --user 'question 1' --assistant new");
     assert_eq!(pairs(&project, ""), ["question 1 | new | answer 2"]);

@@ -194,6 +194,22 @@ fn what_the_model_would_notice_departs_and_spelling_does_not() {
 }
 
 #[test]
+fn a_history_that_an_export_repaired_is_still_the_record() {
+    let mut messages = forecast();
+    messages.splice(4..5, [json!({"role": "system", "content": "Hurry."})]);
+    let project = imported(&messages);
+    let endpoint = Endpoint::start(&project, "");
+    for (provider, request) in ENDPOINTS {
+        let export = format!("export --request --format {}", provider.name());
+        let mut body: Value = serde_json::from_str(&project.ok(&export)).unwrap();
+        assert!(body.to_string().contains("interrupted"));
+        body[provider.messages_key()].as_array_mut().unwrap().pop();
+        assert!(endpoint.send(request, &body, 200).to_string().contains("Rome."));
+        endpoint.send(request, body.to_string().replace("Hurry", "Wait"), 400);
+    }
+}
+
+#[test]
 fn loose_answers_in_order_until_the_record_ends() {
     let project = Project::with_turns(4);
     let endpoint = Endpoint::start(&project, "--loose");

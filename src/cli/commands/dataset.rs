@@ -46,7 +46,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let output = output.filter(|path| path != Path::new("-"));
     let repo = shell.repo()?;
     let view = repo.view()?;
-    let conversations = view.select(&Selection { revisions, tags, label })?;
+    let conversations = view.select_conversations(&Selection { revisions, tags, label })?;
     let dataset = match kind {
         Kind::Sft => view.sft(&conversations)?,
         Kind::Preference => view.preferences(&conversations)?,

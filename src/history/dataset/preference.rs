@@ -55,11 +55,16 @@ impl View<'_> {
             let tip = self.store().commit(tip)?;
             known.extend(reader.replies(&tip, &tip)?.iter().map(key));
         }
-        let mut abandoned = IdMap::<Context, Vec<Reply>>::default();
+        let mut left = Vec::new();
         for Named { tip, note: left_by, .. } in self.abandoned()? {
-            let Some(tip) = self.store().tip(tip)? else { continue };
             let branch = self.tip_of(&Line::Branch(left_by))?;
-            for reply in reader.replies(&tip, branch.as_ref().unwrap_or(&tip))? {
+            left.extend(self.store().tip(tip)?.map(|tip| (tip, branch)));
+        }
+        // A path whose branch is gone can still be tied to a conversation by the turns of the others.
+        left.sort_by_key(|(_, branch)| branch.is_none());
+        let mut abandoned = IdMap::<Context, Vec<Reply>>::default();
+        for (tip, branch) in &left {
+            for reply in reader.replies(tip, branch.as_ref().unwrap_or(tip))? {
                 if known.insert(key(&reply)) {
                     abandoned.entry(reply.context).or_default().push(reply);
                 }

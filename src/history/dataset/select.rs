@@ -27,7 +27,7 @@ pub struct Conversation {
 
 impl View<'_> {
     /// The selected conversations that have any turns, each once.
-    pub fn select(&self, selection: &Selection) -> Result<Vec<Conversation>> {
+    pub fn select_conversations(&self, selection: &Selection) -> Result<Vec<Conversation>> {
         let Selection { revisions, tags, label } = selection;
         let mut named = Vec::new();
         if revisions.is_empty() && tags.is_empty() {

@@ -157,7 +157,7 @@ impl Run {
         let read = self.incoming(body).and_then(|body| Request::read(provider, &body));
         let request = read.map_err(|error| self.refuse(Departure::unreadable(&error)))?;
         let messages = self.script.context_of(&request).map_err(|why| self.refuse(why))?;
-        let index = self.choose(&Outline::of(&messages)).map_err(|why| self.refuse(why))?;
+        let index = self.choose(provider, &messages).map_err(|why| self.refuse(why))?;
         if let Some(stage) = &mut self.stage {
             stage.reach(index)?;
         }
@@ -186,14 +186,17 @@ impl Run {
         Ok((request, answer))
     }
 
-    fn choose(&mut self, asked: &Outline) -> Result<usize, Departure> {
+    fn choose(&mut self, provider: Provider, messages: &[Message]) -> Result<usize, Departure> {
+        let asked = &Outline::of(messages);
         let Self { script, next, .. } = &*self;
         if !self.options.loose {
             let found = script.reply_to(asked, *next);
+            let found = found.or_else(|| script.reply_to_export(provider, messages));
             return found.ok_or_else(|| Departure::of(script, asked, *next));
         }
         let reply = script.replies.get(*next).ok_or_else(|| Departure::past_the_end(script))?;
-        let differs = script.context(reply) != asked.text();
+        let differs = script.context(reply) != asked.text()
+            && script.reply_to_export(provider, messages) != Some(*next);
         self.tolerated += usize::from(differs);
         Ok(self.next)
     }

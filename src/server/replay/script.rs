@@ -3,7 +3,7 @@
 use super::Departure;
 use super::wire::Request;
 use crate::format::json::Json;
-use crate::format::write::Line;
+use crate::format::write::{Line, Target, Transcript};
 use crate::format::{self, Format, Outline, Provider};
 use crate::history::Stretch;
 use crate::message::{Call, CallResult, Message, OpenCalls, Part, Usage};
@@ -25,6 +25,7 @@ pub struct Script {
 pub struct Scene {
     pub outline: Outline,
     messages: Vec<Message>,
+    transcript: Transcript,
 }
 
 /// All that the model gave for one request.
@@ -34,7 +35,8 @@ pub struct Reply {
     pub scene: usize,
     /// How much of the scene's outline is its context.
     pub context_length: usize,
-    /// How many of the scene's messages there are up to its end.
+    /// Where it starts and ends among the scene's messages.
+    start: usize,
     end: usize,
     pub said: Message,
     /// The records of `said`. None if one of them also holds something else.
@@ -53,7 +55,7 @@ impl Script {
         let turns = view.store().turns_after(0, Some(tip))?;
         let mut script =
             Self { turns, replies: Vec::new(), scenes: Vec::new(), has_system_prompt: false };
-        view.stretches(tip)?.iter().for_each(|stretch| script.add(stretch));
+        view.stretches(tip)?.into_iter().for_each(|stretch| script.add(stretch));
         let mut opening = script.scenes[0].messages.iter().take_while(|one| !is_reply(one));
         script.has_system_prompt = opening.any(|message| message.role == Role::System);
         Ok(script)
@@ -68,6 +70,28 @@ impl Script {
     pub fn reply_to(&self, asked: &Outline, next: usize) -> Option<usize> {
         let mut order = (next..self.replies.len()).chain((0..next).rev());
         order.find(|&index| self.context(&self.replies[index]) == asked.text())
+    }
+
+    /// The reply to a context that was sent as an export has it, with the repairs for this provider.
+    pub fn reply_to_export(&self, provider: Provider, asked: &[Message]) -> Option<usize> {
+        let outline = Outline::of(asked);
+        let (index, scene) = self.scenes.iter().enumerate().find(|(_, scene)| {
+            let request = Transcript { as_request: true, ..scene.transcript.clone() };
+            let written = Target::of(provider).write(&request).text;
+            Request::read(provider, &written).is_ok_and(|Request { system, messages, .. }| {
+                let whole = Outline::of(&[system, messages].concat());
+                let rest = whole.text().strip_prefix(outline.text());
+                rest.is_some_and(|rest| rest.starts_with(Outline::REPLY))
+            })
+        })?;
+        // Repairs move and add messages, but leave what the model said, so that gives the place.
+        let (heard, mut said): (usize, usize) = (asked.iter().map(words_and_calls).sum(), 0);
+        let at = scene.messages.iter().position(|message| {
+            said += words_and_calls(message);
+            said > heard
+        })?;
+        let holds = |reply: &Reply| reply.scene == index && (reply.start..reply.end).contains(&at);
+        self.replies.iter().position(holds)
     }
 
     /// The messages of a request that can be compared with the record, after those that it refers to.
@@ -91,20 +115,17 @@ impl Script {
         Ok(messages)
     }
 
-    fn add(&mut self, Stretch { transcript, inherited }: &Stretch) {
+    fn add(&mut self, Stretch { transcript, inherited }: Stretch) {
         let (first_reply, mut scene) = (self.replies.len(), Scene::default());
-        // Where each of the scene's replies starts among its messages.
-        let mut starts = Vec::new();
         for (position, line) in transcript.lines.iter().enumerate() {
             let messages = format::view(&line.record);
             let is_all_reply = messages.iter().all(is_reply);
             for (index, message) in messages.into_iter().enumerate() {
                 let at = scene.messages.len();
-                if is_reply(&message) && position >= *inherited && line.record.kind.role().is_some()
+                if is_reply(&message) && position >= inherited && line.record.kind.role().is_some()
                 {
                     let last = self.replies[first_reply..].last();
                     if last.is_none_or(|last| (last.turn, last.end) != (line.turn, at)) {
-                        starts.push(at);
                         self.replies.push(self.reply_at(line, at));
                     }
                     let reply = self.replies.last_mut().expect("there was one, or it was made");
@@ -122,14 +143,15 @@ impl Script {
             }
         }
         let mut outlined = 0;
-        for (reply, &start) in self.replies[first_reply..].iter_mut().zip(&starts) {
-            scene.outline.extend(&scene.messages[std::mem::replace(&mut outlined, start)..start]);
+        for reply in &mut self.replies[first_reply..] {
+            scene.outline.extend(&scene.messages[outlined..reply.start]);
+            outlined = reply.start;
             reply.context_length = scene.outline.text().len();
         }
         scene.outline.extend(&scene.messages[outlined..]);
-        pair_calls(&scene.messages, &mut self.replies[first_reply..], &starts);
+        pair_calls(&scene.messages, &mut self.replies[first_reply..]);
         (first_reply..).zip(&mut self.replies[first_reply..]).for_each(name_calls);
-        self.scenes.push(scene);
+        self.scenes.push(Scene { transcript, ..scene });
     }
 
     fn reply_at(&self, line: &Line, start: usize) -> Reply {
@@ -139,6 +161,7 @@ impl Script {
             time: line.time,
             scene: self.scenes.len(),
             context_length: 0,
+            start,
             end: start,
             said: Message::new(Role::Assistant, Vec::new()),
             records: Vec::new(),
@@ -167,11 +190,17 @@ fn is_reply(message: &Message) -> bool {
     message.role == Role::Assistant
 }
 
+/// How much the model says in a message.
+fn words_and_calls(message: &Message) -> usize {
+    let texts = message.parts.iter().filter_map(Part::as_text).filter(|_| is_reply(message));
+    texts.flat_map(str::split_whitespace).count() + message.calls().count()
+}
+
 /// Gives each reply its calls, with their results.
-fn pair_calls(messages: &[Message], replies: &mut [Reply], starts: &[usize]) {
+fn pair_calls(messages: &[Message], replies: &mut [Reply]) {
     let mut open = OpenCalls::default();
     for (at, message) in messages.iter().enumerate() {
-        let Some(index) = starts.partition_point(|&start| start <= at).checked_sub(1) else {
+        let Some(index) = replies.partition_point(|reply| reply.start <= at).checked_sub(1) else {
             continue;
         };
         let Reply { exchanges, end, .. } = &mut replies[index];
