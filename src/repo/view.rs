@@ -137,8 +137,10 @@ impl<'repo> View<'repo> {
         let mut rows = self.rows.borrow_mut();
         let unread: Vec<_> = names.into_iter().filter(|name| !rows.contains_key(name)).collect();
         if !unread.is_empty() {
-            let values =
-                self.objects.get_with_lane(&unread.iter().map(RefName::key).collect::<Vec<_>>())?;
+            let tip = rows.get(&self.line.tip_ref()).and_then(|row| row.value.as_ref()?.id());
+            let values = self
+                .objects
+                .get_with_lane(&Vec::from_iter(unread.iter().map(RefName::key)), tip)?;
             for (name, value) in unread.into_iter().zip(values) {
                 let row = RefRow::decode(&name, value)?;
                 rows.insert(name, row);

@@ -11,6 +11,7 @@ use super::frame::Frame;
 use super::pack::Lane;
 use super::{Store, Writer};
 use crate::Result;
+use crate::object::Id;
 
 /// How many loose frames, and how many packs, come with a branch's refs.
 const LATEST: [usize; 2] = [4, 1];
@@ -25,9 +26,13 @@ pub struct Trail {
 }
 
 impl Writer {
-    /// The values of `keys`. The first call also fetches the frames that should hold the lane's tip.
-    pub fn get_with_lane(&self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>> {
-        if !self.engine().is_distant() || self.trail.has_latest.swap(true, Ordering::Relaxed) {
+    /// The values of `keys`. The first call also fetches the frames that should hold the lane's tip,
+    /// unless `tip` is known and at hand.
+    pub fn get_with_lane(&self, keys: &[Key], tip: Option<Id>) -> Result<Vec<Option<Vec<u8>>>> {
+        if !self.engine().is_distant()
+            || tip.is_some_and(|tip| self.shared.cache.place(tip).is_some())
+            || self.trail.has_latest.swap(true, Ordering::Relaxed)
+        {
             return self.engine().get_many(keys);
         }
         let latest = [self.lane.loose(), self.lane.packed()].into_iter().zip(LATEST);
@@ -62,16 +67,18 @@ impl Store {
         let points = keys.iter().map(|key| Range::new(key.clone(), [key, &[0][..]].concat()));
         let ranges: Vec<_> = points.map(|point| point.limit(1)).chain(ranges).collect();
         let mut found = self.engine().scan(&ranges)?;
-        let cache = &self.shared.cache;
         // Oldest first, so that a full cache keeps what is wanted next.
         for (key, value) in found.split_off(keys.len()).into_iter().flatten().rev() {
-            // A damaged frame is an error only to whoever needs it.
-            if let Some(frame) = cache.frame(&key).or_else(|| Frame::decode(key, value).ok()) {
-                cache.remember(
-                    frame.places().filter_map(|at| Some((at.written_id(at.ordinal)?, at))),
-                );
-            }
+            self.keep_at_hand(key, value);
         }
         Ok(found.into_iter().map(|mut rows| rows.pop().map(|(_, value)| value)).collect())
+    }
+
+    /// Puts a stored frame in the cache. A damaged one is an error only to whoever needs it.
+    pub(super) fn keep_at_hand(&self, key: Key, value: Vec<u8>) {
+        let cache = &self.shared.cache;
+        if let Some(frame) = cache.frame(&key).or_else(|| Frame::decode(key, value).ok()) {
+            cache.remember(frame.places().filter_map(|at| Some((at.written_id(at.ordinal)?, at))));
+        }
     }
 }

@@ -136,6 +136,12 @@ impl Store {
             index_rows.sort_unstable();
             batch.writes.extend(index_rows.into_iter().map(|key| (key, Write::Put(Vec::new()))));
             let applied = self.engine().apply(&batch)?;
+            if applied != Applied::Stale && prefix.is_some() && self.engine().is_distant() {
+                // A lane's next write starts by reading this one.
+                for (key, write) in batch.writes.drain(own_writes..).take(frames.len()) {
+                    self.keep_at_hand(key, write.value(0).unwrap_or_default().into_owned());
+                }
+            }
             let keys = Vec::from_iter(keys);
             if applied != Applied::Stale
                 || self.engine().get_many(&keys)?.iter().all(Option::is_none)
