@@ -198,3 +198,16 @@ fn another_conversations_files_are_spared_after_its_operations_expire() {
     project.sh("for chat in a b; do echo 1 > $chat; convo --on $chat commit --assistant wrote; done; convo gc --expire now --yes");
     assert_eq!(project.sh("convo --on a reset --hard 1 > /dev/null; ls"), "b\n");
 }
+
+/// The fixture was written by the first release, and must never be written again.
+#[test]
+fn a_store_of_format_1_opens_whole() {
+    let (project, fixture) =
+        (Project::empty(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1"));
+    project.sh(&format!("mkdir .convo; cp '{fixture}/format' '{fixture}/store.sqlite' .convo"));
+    assert_eq!(
+        project.sh(include_str!("../fixtures/format-1/read.sh")),
+        include_str!("../fixtures/format-1/expected.txt")
+    );
+    assert_eq!(project.json("fsck")["damage"], serde_json::json!([]));
+}
