@@ -6,7 +6,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -26,8 +26,10 @@ const SCHEMA: &str = "
     CREATE TABLE IF NOT EXISTS long(id INTEGER PRIMARY KEY, value);";
 const LONGEST_INLINE_VALUE: usize = 256;
 
-/// A process checkpoints before its first write if the WAL has this many pages.
+/// A process checkpoints if the WAL has this many pages. It looks before its first write, and then
+/// every so many, so that an application that stays open does not slow the commands beside it.
 const WAL_PAGES: i64 = 64;
+const WAL_CHECK_EVERY: u64 = 8;
 /// A process that leaves a WAL file larger than this checkpoints as it closes.
 const WAL_FILE_BYTES: u64 = 512 * 1024;
 
@@ -40,7 +42,7 @@ pub struct Sqlite {
     idle: Mutex<Vec<Connection>>,
     /// Threads queue here, which is cheaper than polling SQLite's lock.
     writers: Writers,
-    has_written: AtomicBool,
+    writes: AtomicU64,
 }
 
 impl Sqlite {
@@ -57,7 +59,7 @@ impl Sqlite {
             path: folder.join("store.sqlite"),
             idle: Mutex::default(),
             writers: Writers::default(),
-            has_written: AtomicBool::new(false),
+            writes: AtomicU64::new(0),
         }
     }
 
@@ -125,7 +127,7 @@ impl Engine for Sqlite {
 
     fn apply(&self, batch: &Batch) -> Result<Applied> {
         self.writers.apply(batch, |batches| {
-            if !self.has_written.swap(true, Ordering::Relaxed) {
+            if self.writes.fetch_add(1, Ordering::Relaxed).is_multiple_of(WAL_CHECK_EVERY) {
                 self.shorten_wal()?;
             }
             self.transaction("BEGIN IMMEDIATE", |connection| {
