@@ -42,6 +42,8 @@ pub mod agent;
 
 pub mod report;
 
+pub mod app;
+
 pub mod server;
 
 pub use error::{Context, Error, ErrorKind, Result};

@@ -31,7 +31,7 @@ pub(super) fn blocks(role: Role, content: Json<'_>) -> impl Iterator<Item = (Par
 }
 
 /// A server tool's call and result stay opaque: only Anthropic can run it or read it back.
-fn reply_block(block: &Object) -> Option<Part> {
+pub(super) fn reply_block(block: &Object) -> Option<Part> {
     Some(match &*block.str("type") {
         "tool_use" => Part::Call(Call {
             id: block.get("id").text(),

@@ -12,6 +12,7 @@ mod edit;
 pub mod gemini;
 pub mod gemini_cli;
 pub mod json;
+pub mod langchain;
 pub mod openai;
 pub mod openai_responses;
 pub mod opencode;
@@ -51,6 +52,7 @@ pub const FORMATS: &[Format] = &[
     chatgpt::FORMAT,
     claude_ai::FORMAT,
     adk::FORMAT,
+    langchain::FORMAT,
     burr::FORMAT,
 ];
 

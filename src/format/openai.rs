@@ -53,7 +53,7 @@ fn call(call: &Object) -> Part {
     })
 }
 
-fn part(part: &Object) -> Option<Part> {
+pub(super) fn part(part: &Object) -> Option<Part> {
     Some(match &*part.str("type") {
         "text" => Part::Text(part.get("text").string()?),
         "refusal" => Part::Text(part.get("refusal").string()?),

@@ -5,9 +5,9 @@ use super::{NewTurn, StateUpdate};
 use crate::format::adk::{self, Event};
 use crate::format::json::Json;
 use crate::format::write::{self, Target, Transcript};
-use crate::object::EntryKind;
+use crate::object::{EntryKind, Record};
 use crate::repo::Line;
-use crate::store::StoredCommit;
+use crate::store::{Store, StoredCommit};
 use crate::{Repo, Result, View};
 
 impl Repo {
@@ -47,25 +47,42 @@ impl View<'_> {
     /// event, also those that no model saw.
     pub fn adk_session(&self, at: Option<&str>) -> Result<String> {
         let tip = self.resolve(at.unwrap_or("HEAD"))?;
-        let mut lines = Vec::new();
-        for commit in self.store().turns_after(0, tip.as_ref())? {
-            for mut record in self.store().records(&commit)? {
-                if record.format == adk::FORMAT.name {
-                    // A compaction repeats the earlier summaries before its own.
-                    let event = Json::stored(&record.bytes).one_or_many().pop().unwrap_or_default();
-                    if event.get("author").is_null() && record.kind == EntryKind::Note {
-                        continue;
-                    }
-                    record.bytes = record.bytes.slice_ref(event.raw().as_bytes());
-                }
-                let (turn, time) = (commit.number(), commit.facts.time);
-                lines.push(write::Line { record, turn, time, displaced: false });
-            }
-        }
+        let lines = events(self.store(), tip.clone(), usize::MAX)?;
         let state =
             if at.is_some() { self.state(tip.as_ref()) } else { self.live_state(tip.as_ref()) }?;
         let session =
             Transcript { title: self.line().to_string(), lines, state, ..Transcript::default() };
         Ok(Target::named(adk::FORMAT.name)?.write(&session).text)
+    }
+}
+
+/// The last events of the session that ends at `tip`.
+pub fn events(store: &Store, tip: Option<StoredCommit>, most: usize) -> Result<Vec<write::Line>> {
+    let mut lines = Vec::new();
+    for turn in store.ancestors(tip) {
+        if lines.len() >= most {
+            break;
+        }
+        let turn = turn?;
+        let events = store.records(&turn)?.into_iter().rev().filter_map(as_event);
+        let (turn, time) = (turn.number(), turn.facts.time);
+        lines.extend(events.map(|record| write::Line { record, turn, time, displaced: false }));
+    }
+    lines.truncate(most);
+    lines.reverse();
+    Ok(lines)
+}
+
+/// The record, if a session lists it: one of ADK's events, or what a model saw in another format.
+pub fn as_event(record: Record) -> Option<Record> {
+    match record.kind {
+        EntryKind::Note | EntryKind::Setup if record.format != adk::FORMAT.name => None,
+        EntryKind::Note if Json::stored(&record.bytes).get("author").is_null() => None,
+        // A compaction repeats the earlier summaries before its own.
+        EntryKind::Compaction { .. } if record.format == adk::FORMAT.name => {
+            let event = adk::event(&record).raw().to_owned();
+            Some(Record::new(adk::FORMAT.name, EntryKind::Note, event))
+        }
+        _ => Some(record),
     }
 }

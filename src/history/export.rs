@@ -155,11 +155,14 @@ fn compacted(mut lines: Vec<Line>) -> Vec<Line> {
     let compaction = lines.pop().expect("it ends with the compaction");
     let EntryKind::Compaction { kept } = compaction.record.kind else { unreachable!() };
     lines.retain(|line| !is_compaction(line));
-    let first_kept = lines.len().saturating_sub(kept as usize).max(system_prompt_length(&lines));
+    // An application's list of messages has its system prompt in it, if it still has one.
+    let is_whole = compaction.record.format == format::burr::FORMAT.name;
+    let system = if is_whole { 0 } else { system_prompt_length(&lines) };
+    let first_kept = lines.len().saturating_sub(kept as usize).max(system);
     let mut kept = lines.split_off(first_kept);
     kept.iter_mut().for_each(|line| line.displaced = true);
     let replacement = format::view(&compaction.record);
-    lines.truncate(system_prompt_length(&lines));
+    lines.truncate(system);
     lines.retain(|line| !format::view(&line.record).iter().all(|one| replacement.contains(one)));
     lines.into_iter().chain([compaction]).chain(kept).chain(later).collect()
 }

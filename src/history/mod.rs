@@ -1,6 +1,6 @@
 //! The verbs. Those that write are methods of [`crate::Repo`]; those that only read, of [`crate::View`].
 
-mod adk;
+pub(crate) mod adk;
 mod artifact;
 mod bisect;
 mod blame;
@@ -15,9 +15,10 @@ mod files;
 mod grep;
 pub mod import;
 pub mod keyed;
+pub mod list;
 mod log;
 mod neighbours;
-mod paused;
+pub(crate) mod paused;
 mod prune;
 mod queue;
 mod reset;
@@ -26,7 +27,7 @@ mod revert;
 pub mod rewind;
 pub mod rewrite;
 mod scratch;
-mod shared_state;
+pub(crate) mod shared_state;
 pub mod state;
 mod stats;
 mod status;

@@ -1,13 +1,11 @@
-//! State: JSON values by key, kept with each turn.
-//!
-//! An array is stored as a [`List`] that names only what it has gained, so a value that grows by one
-//! item a turn takes space in proportion to its length.
+//! State: JSON values by key, kept with each turn. An array is stored as a [`list`].
 
 use std::collections::BTreeMap;
 
+use super::list::{self, Item};
 use super::{keyed, shared_state};
 use crate::format::json::Json;
-use crate::object::{BlobId, List, ListId, Node, TreeId};
+use crate::object::{BlobId, Node, TreeId};
 use crate::repo::{KeyChanges, Transaction};
 use crate::store::{Store, StoredCommit, Writer};
 use crate::{Context, Error, Result, View};
@@ -16,7 +14,7 @@ use crate::{Context, Error, Result, View};
 pub type State = BTreeMap<String, String>;
 
 /// Keys that start so are never stored.
-const TEMPORARY: &str = "temp:";
+pub const TEMPORARY: &str = "temp:";
 
 /// A change to the state.
 #[derive(Clone, Debug, Default)]
@@ -60,10 +58,7 @@ pub fn read(store: &Store, tree: Option<TreeId>) -> Result<State> {
 pub fn value(store: &Store, node: Node) -> Result<String> {
     let bytes = match node {
         Node::File(blob) => store.blob(blob)?.into(),
-        Node::List(list) => {
-            let items = list_items(store, list)?.into_iter().map(|item| store.blob(item));
-            [b"[", &items.collect::<Result<Vec<_>>>()?.join(&b',')[..], b"]"].concat()
-        }
+        Node::List(list) => [b"[", &list::items(store, list)?.join(&b',')[..], b"]"].concat(),
         _ => return Err(Error::damaged("a state value is neither a blob nor a list")),
     };
     String::from_utf8(bytes).map_err(Error::damaged)
@@ -91,19 +86,8 @@ pub fn update<'a>(
     keyed::apply(objects, base, &changes)
 }
 
-pub fn list_items(store: &Store, list: ListId) -> Result<Vec<BlobId>> {
-    let (mut next, mut wanted, mut backwards) = (Some(list), u64::MAX, Vec::new());
-    while let Some(list) = next.filter(|_| wanted > 0) {
-        let List { previous, kept, appended } = store.get(list)?;
-        let survivors = usize::try_from(wanted.saturating_sub(kept)).unwrap_or(usize::MAX);
-        backwards.extend(appended.into_iter().take(survivors).rev());
-        (next, wanted) = (previous, wanted.min(kept));
-    }
-    backwards.reverse();
-    Ok(backwards)
-}
-
-fn put_value(objects: &mut Writer, old: Option<Node>, json: &str) -> Result<Node> {
+/// Stores a value in place of `old`.
+pub fn put_value(objects: &mut Writer, old: Option<Node>, json: &str) -> Result<Node> {
     let json = Json::parse(json)?.on_one_line();
     if !json.starts_with('[') {
         let node = Node::File(BlobId::of(json.as_bytes()));
@@ -112,37 +96,8 @@ fn put_value(objects: &mut Writer, old: Option<Node>, json: &str) -> Result<Node
         }
         return Ok(node);
     }
-    let items = Json::stored(json.as_bytes()).items();
-    let previous = if let Some(Node::List(list)) = old { Some(list) } else { None };
-    let old_items = previous.map_or(Ok(Vec::new()), |list| list_items(objects, list))?;
-    let is_same = |(old, new): &(&BlobId, &Json)| **old == BlobId::of(new.raw().as_bytes());
-    let kept = old_items.iter().zip(&items).take_while(is_same).count();
-    if let Some(list) = previous.filter(|_| kept == items.len() && kept == old_items.len()) {
-        return Ok(Node::List(list));
-    }
-    let (previous, kept) = whole_prefix(objects, previous.filter(|_| kept > 0), kept)?;
-    let appended = items[kept..]
-        .iter()
-        .map(|item| objects.put_blob(item.raw().to_owned()))
-        .collect::<Result<_>>()?;
-    Ok(Node::List(objects.put(&List { previous, kept: kept as u64, appended })?))
-}
-
-/// The latest of a list and those that it grew from which has at most `length` items, and how many.
-/// Building on a longer one would send the items that were taken out wherever the new list goes.
-fn whole_prefix(
-    store: &Store,
-    mut list: Option<ListId>,
-    length: usize,
-) -> Result<(Option<ListId>, usize)> {
-    while let Some(id) = list {
-        let List { previous, kept, appended } = store.get(id)?;
-        match (kept as usize).saturating_add(appended.len()) {
-            items if items <= length => return Ok((list, items)),
-            _ => list = previous,
-        }
-    }
-    Ok((None, 0))
+    let items = Json::stored(json.as_bytes()).items().into_iter();
+    list::put(objects, old, &items.map(Item::new).collect::<Vec<_>>())
 }
 
 impl View<'_> {

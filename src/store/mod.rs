@@ -147,6 +147,11 @@ impl Store {
             .map_or_else(|| Ok(self.locate(id)?.is_cleaned()), |item| Ok(item.is_cleaned))
     }
 
+    /// Whether reading an object would take no call to the engine.
+    pub fn is_at_hand(&self, id: Id) -> bool {
+        self.staged.get(id).is_some() || self.shared.cache.place(id).is_some()
+    }
+
     fn read_kind(&self, id: Id, expected: Kind) -> Result<Bytes> {
         match self.read(id)? {
             (kind, bytes) if kind == expected => Ok(bytes),

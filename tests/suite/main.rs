@@ -1,6 +1,7 @@
 //! Behaviour, through the binary and the library. One test binary keeps the build short.
 
 mod agents;
+mod apps;
 mod culprits;
 mod damage;
 mod dataset;

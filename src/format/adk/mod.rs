@@ -5,12 +5,12 @@ mod event;
 mod read;
 
 pub use event::{Event, spelled_for_go};
-pub use read::READER;
+pub use read::{READER, compaction_after};
 
 use super::json::{Json, Object};
 use super::{Format, Provider, gemini, role_named, usage};
 use crate::message::Message;
-use crate::object::Role;
+use crate::object::{Record, Role};
 
 pub const FORMAT: Format = Format {
     name: "adk",
@@ -35,6 +35,11 @@ pub fn view(record: Json) -> Option<Vec<Message>> {
         return Some(record.items().iter().map(|event| summary(&event.object())).collect());
     }
     record.is_object().then(|| messages(&record.object()))
+}
+
+/// The event that a record was made for.
+pub fn event(record: &Record) -> Json<'_> {
+    Json::stored(&record.bytes).one_or_many().pop().unwrap_or_default()
 }
 
 fn messages(event: &Object) -> Vec<Message> {

@@ -135,6 +135,18 @@ fn read_events(input: &mut Input, value: &Value, session: &Object) -> Result<()>
     Ok(())
 }
 
+/// The record for `event` after these records, if the event is a compaction.
+pub fn compaction_after(
+    event: Json,
+    earlier: impl FnOnce() -> Result<Vec<Record>>,
+) -> Result<Option<Record>> {
+    let Some(span) = Event::new(event).span else { return Ok(None) };
+    let (earlier, mut path) = (earlier()?, Path::default());
+    earlier.iter().enumerate().for_each(|(number, record)| path.add(number, &record.kind));
+    let events = earlier.iter().map(super::event).chain([event]);
+    Ok(Some(path.compaction(&events.map(Event::new).collect::<Vec<_>>(), earlier.len(), span)))
+}
+
 struct Event<'a> {
     json: Json<'a>,
     fields: Object<'a>,

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::cursor::{Cursor, SIDECAR};
-use crate::history::state;
+use crate::history::list;
 use crate::object::{Encoding, Piece, Source, SourceId};
 use crate::repo::Line;
 use crate::store::Store;
@@ -122,9 +122,7 @@ fn text(store: &Store, source: &Source) -> Result<Vec<u8>> {
             Piece::Record(id) => text.extend_from_slice(&store.blob(*id)?),
             Piece::Between(bytes) => text.extend_from_slice(bytes),
             Piece::List { list, separator } => {
-                let items =
-                    state::list_items(store, *list)?.into_iter().map(|item| store.blob(item));
-                text.extend(items.collect::<Result<Vec<_>>>()?.join(&separator[..]));
+                text.extend(list::items(store, *list)?.join(&separator[..]));
             }
         }
     }

@@ -1,0 +1,46 @@
+//! Branch names for the ids that frameworks choose, which may be any text.
+//!
+//! The ids are joined by `/`. Whatever could not stand in a name is percent-encoded, and an empty id is `%`.
+
+use std::fmt::Write;
+
+pub fn of(ids: &[&str]) -> String {
+    ids.iter().map(|id| encode(id)).collect::<Vec<_>>().join("/")
+}
+
+/// The ids that give this name, if any do.
+pub fn ids(name: &str) -> Option<Vec<String>> {
+    name.split('/').map(|part| decode(part).filter(|id| encode(id) == part)).collect()
+}
+
+fn encode(id: &str) -> String {
+    let mut name = String::from(if id.is_empty() { "%" } else { "" });
+    for (at, c) in id.char_indices() {
+        let is_kept = match c {
+            '-' => at > 0,
+            '.' => !name.ends_with('.'),
+            '@' => !id[at + 1..].bytes().all(|byte| byte.is_ascii_digit()),
+            'H' => id != "HEAD",
+            _ => c.is_alphanumeric() || "_+=".contains(c),
+        };
+        if is_kept {
+            name.push(c);
+        } else {
+            for byte in id[at..][..c.len_utf8()].bytes() {
+                write!(name, "%{byte:02X}").expect("a string takes any text");
+            }
+        }
+    }
+    name
+}
+
+fn decode(part: &str) -> Option<String> {
+    let mut pieces = part.split('%');
+    let mut bytes = pieces.next()?.as_bytes().to_vec();
+    for piece in pieces.filter(|piece| !piece.is_empty()) {
+        let (digits, rest) = piece.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(digits, 16).ok()?);
+        bytes.extend(rest.bytes());
+    }
+    String::from_utf8(bytes).ok()
+}
