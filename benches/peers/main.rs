@@ -9,6 +9,7 @@ mod grep;
 mod hooks;
 mod import;
 mod messages;
+mod postgres;
 mod race;
 mod rewrite;
 mod scale;
@@ -36,6 +37,7 @@ const SECTIONS: &[Section] = &[
     ("serve", serve::run),
     ("hooks", hooks::run),
     ("transfer", transfer::run),
+    ("postgres", postgres::run),
 ];
 
 fn main() {
