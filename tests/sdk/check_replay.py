@@ -14,9 +14,10 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
-import agent
 from google.adk.evaluation.eval_case import get_all_tool_calls_with_responses
 from google.adk.evaluation.local_eval_sets_manager import load_eval_set_from_file
+
+import agent
 
 TASKS = ["Rename the greeting.", "Now shout the notes."]
 COMMANDS = [
