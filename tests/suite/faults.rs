@@ -170,7 +170,7 @@ fn a_full_disk_gives_an_error_and_the_state_from_before() {
         project.ok("commit --user first");
         let big: String = (0..6_000_000).map(|_| random.alphanumeric()).collect();
         let mut limited = project.program("sh");
-        limited.args(["-c", "trap '' XFSZ; ulimit -f 4000; convo commit --user -"]);
+        limited.args(["-c", "trap '' XFSZ; ulimit -f 400; convo commit --user -"]);
         let error = Ran::of(&mut limited, big.as_bytes()).fails(1);
         assert!(error.starts_with("error: the store's database failed"), "{error}");
         project.sh("convo commit --user second; convo fsck");
