@@ -44,6 +44,8 @@ pub fn branches_in_git<'a>(
     drop(stream);
     assert!(import.wait().unwrap().success());
     folder.run("git reset -q --hard");
+    // fast-import leaves the newest version at the end of a chain of deltas, where a repack puts it first.
+    folder.run("git repack -adfq --window=2");
     folder.run("git gc -q");
     folder
 }

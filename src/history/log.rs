@@ -18,7 +18,7 @@ use std::cmp::Reverse;
 
 use crate::object::{CommitId, EntryKind, IdMap, IdSet, Link, LinkKind, Role};
 use crate::repo::{Line, NameIndex, Named, Names, TurnRange};
-use crate::store::{Store, StoredCommit};
+use crate::store::{Store, StoredCommit, pipelined};
 use crate::workspace::FilePath;
 use crate::{Result, View};
 
@@ -222,10 +222,24 @@ impl Walk<'_> {
     }
 
     fn path(&mut self, path: &Path, column: usize) -> Result<()> {
-        let (store, rows_before) = (self.store, self.rows);
-        let tip = store.commit(path.tip)?;
+        let tip = self.store.commit(path.tip)?;
         let length = tip.number().saturating_sub(path.after) as usize;
-        for commit in store.ancestors(Some(tip)).take(length) {
+        let mut turns = self.store.ancestors(Some(tip)).take(length);
+        match self.query.limit {
+            // Reading ahead would read more than is listed.
+            Some(_) => self.turns(path, column, &mut turns),
+            None => pipelined(turns, |batches| self.turns(path, column, &mut batches.flatten())),
+        }
+    }
+
+    fn turns(
+        &mut self,
+        path: &Path,
+        column: usize,
+        turns: &mut dyn Iterator<Item = Result<StoredCommit>>,
+    ) -> Result<()> {
+        let rows_before = self.rows;
+        for commit in turns {
             if self.is_full() {
                 break;
             }

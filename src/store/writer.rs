@@ -19,6 +19,8 @@ pub const LARGEST_BLOB: usize = 1 << 30;
 
 /// Staged objects go to the engine once there are this many bytes or objects.
 const SPILL_BYTES: usize = 16 << 20;
+/// For the writers of a snapshot, of which there are several at once.
+const QUICK_SPILL_BYTES: usize = 8 << 20;
 const SPILL_OBJECTS: usize = 64 << 10;
 
 /// A blob or turn below this size is stored without looking for an earlier copy. The copy costs less
@@ -147,7 +149,8 @@ impl Writer {
             staged.bytes += item.bytes.len();
             staged.items.push(item);
         }
-        if staged.bytes >= SPILL_BYTES || staged.items.len() >= SPILL_OBJECTS {
+        let most_bytes = if self.effort == Effort::Least { QUICK_SPILL_BYTES } else { SPILL_BYTES };
+        if staged.bytes >= most_bytes || staged.items.len() >= SPILL_OBJECTS {
             self.flush()?;
         }
         Ok(())
