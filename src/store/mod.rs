@@ -77,11 +77,14 @@ struct Staged {
     items: Vec<Item>,
     positions: IdMap<Id, usize>,
     bytes: usize,
+    /// The objects before these, which may not have reached the engine yet.
+    spilled: Option<Box<Staged>>,
 }
 
 impl Staged {
     fn get(&self, id: Id) -> Option<&Item> {
-        self.positions.get(&id).map(|&position| &self.items[position])
+        let own = self.positions.get(&id).map(|&position| &self.items[position]);
+        own.or_else(|| self.spilled.as_ref()?.get(id))
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::mem;
 use std::ops::Deref;
+use std::thread::JoinHandle;
 
 use bytes::Bytes;
 
@@ -10,7 +11,7 @@ use super::engine::{Applied, Batch};
 use super::frame::{BLOB, COMMIT, Item, Shape, TURN};
 use super::pack::{self, Lane};
 use super::purged::Purged;
-use super::{Effort, Epoch, Store, StoredCommit, Summary, chunk};
+use super::{Effort, Epoch, Staged, Store, StoredCommit, Summary, chunk};
 use crate::object::{BlobId, Commit, Entry, Id, IdSet, Kind, Object, Record, Turn, TurnId, codec};
 use crate::{Error, Result};
 
@@ -34,6 +35,25 @@ pub struct Writer {
     pub(super) lane: Lane,
     effort: Effort,
     pub(super) left_out: IdSet<Id>,
+    sending: Sending,
+}
+
+/// A spill that is on its way to the engine, while the writer goes on with the next.
+#[derive(Default)]
+struct Sending(Option<JoinHandle<Result<()>>>);
+
+impl Sending {
+    fn wait(&mut self) -> Result<()> {
+        let Some(thread) = self.0.take() else { return Ok(()) };
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    }
+}
+
+impl Drop for Sending {
+    /// Nothing may write once the writer is gone. What it wrote is garbage, so its outcome is no matter.
+    fn drop(&mut self) {
+        self.0.take().map(JoinHandle::join);
+    }
 }
 
 impl Store {
@@ -41,7 +61,14 @@ impl Store {
     pub fn writer(&self, epoch: Epoch, lane: &str) -> Writer {
         self.shared.cache.enter(&epoch);
         let (lane, left_out) = (Lane::named(lane), IdSet::default());
-        Writer { store: self.share(), epoch, lane, effort: Effort::Normal, left_out }
+        Writer {
+            store: self.share(),
+            epoch,
+            lane,
+            effort: Effort::Normal,
+            left_out,
+            sending: Sending::default(),
+        }
     }
 }
 
@@ -50,11 +77,19 @@ impl Writer {
     #[must_use]
     pub fn fork(&self, effort: Effort) -> Self {
         let (store, epoch) = (self.store.share(), self.epoch.clone());
-        Self { store, epoch, lane: self.lane, effort, left_out: IdSet::default() }
+        Self {
+            store,
+            epoch,
+            lane: self.lane,
+            effort,
+            left_out: IdSet::default(),
+            sending: Sending::default(),
+        }
     }
 
     /// Takes over what a fork has not flushed, so that a small write still takes one fsync.
-    pub fn absorb(&mut self, fork: Self) -> Result<()> {
+    pub fn absorb(&mut self, mut fork: Self) -> Result<()> {
+        fork.sending.wait()?;
         fork.store.staged.items.into_iter().try_for_each(|item| self.stage(item))
     }
 
@@ -108,7 +143,7 @@ impl Writer {
     /// Sends the staged objects to the engine. Until a ref names them they are garbage.
     pub fn flush(&mut self) -> Result<()> {
         if self.store.staged.items.is_empty() {
-            return Ok(());
+            return self.sending.wait();
         }
         match self.apply(Batch::default())? {
             Applied::Done(_) => Ok(()),
@@ -118,6 +153,7 @@ impl Writer {
 
     /// Applies `batch` together with the staged objects.
     pub fn apply(&mut self, mut batch: Batch) -> Result<Applied> {
+        self.sending.wait()?;
         batch.writes.extend(self.take_left_out()?);
         let items = self.take_new_items()?;
         let mut frames = pack::frames(&items, self.effort)?;
@@ -151,8 +187,22 @@ impl Writer {
         }
         let most_bytes = if self.effort == Effort::Least { QUICK_SPILL_BYTES } else { SPILL_BYTES };
         if staged.bytes >= most_bytes || staged.items.len() >= SPILL_OBJECTS {
-            self.flush()?;
+            // A snapshot's writers already keep every core busy.
+            if self.effort == Effort::Least { self.flush()? } else { self.spill()? }
         }
+        Ok(())
+    }
+
+    /// Flushes on another thread. Spills reach the engine in order, and stay readable here until they have.
+    fn spill(&mut self) -> Result<()> {
+        self.sending.wait()?;
+        let spilled = Staged { spilled: None, ..mem::take(&mut self.store.staged) };
+        let mut sender = self.fork(self.effort);
+        sender.store.staged.items.clone_from(&spilled.items);
+        sender.store.staged.positions.clone_from(&spilled.positions);
+        sender.left_out = mem::take(&mut self.left_out);
+        self.store.staged.spilled = Some(Box::new(spilled));
+        self.sending.0 = Some(std::thread::Builder::new().spawn(move || sender.flush())?);
         Ok(())
     }
 

@@ -211,3 +211,20 @@ fn a_store_of_format_1_opens_whole() {
     );
     assert_eq!(project.json("fsck")["damage"], serde_json::json!([]));
 }
+
+#[test]
+fn a_transaction_larger_than_a_spill_reads_its_own_objects_throughout() {
+    let (project, mut random) = (Project::new(), fastrand::Rng::with_seed(11));
+    let blobs: Vec<Vec<u8>> =
+        (0..2000).map(|_| random.u64(..).to_le_bytes().repeat(2500)).collect();
+    let write = |tx: &mut convo::repo::Transaction| {
+        let mut ids = Vec::new();
+        for blob in &blobs {
+            ids.push(tx.objects().put_blob(blob.clone())?);
+            assert_eq!(tx.store().blob(ids[ids.len() * 9 / 10])?, blobs[ids.len() * 9 / 10]);
+        }
+        tx.set_tip(&tx.line().clone(), None).map(|()| ids)
+    };
+    let (ids, reopened) = (project.repo().transact("fill", write).unwrap(), project.repo());
+    assert!(ids.into_iter().map(|id| reopened.store().blob(id).unwrap()).eq(&blobs));
+}

@@ -71,7 +71,10 @@ impl Sqlite {
             std::thread::sleep(BUSY_PAUSE);
             tries < BUSY_TRIES
         }))?;
-        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON")?;
+        // The cache grows only as needed. A large import touches every page of the index in each batch.
+        connection.execute_batch(
+            "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA cache_size = -24000",
+        )?;
         Ok(connection)
     }
 
