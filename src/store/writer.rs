@@ -19,10 +19,10 @@ use crate::{Error, Result};
 pub const LARGEST_BLOB: usize = 1 << 30;
 
 /// Staged objects go to the engine once there are this many bytes or objects.
-const SPILL_BYTES: usize = 16 << 20;
+const SPILL_BYTES: usize = 12 << 20;
 /// For the writers of a snapshot, of which there are several at once.
 const QUICK_SPILL_BYTES: usize = 8 << 20;
-const SPILL_OBJECTS: usize = 64 << 10;
+const SPILL_OBJECTS: usize = 32 << 10;
 
 /// A blob or turn below this size is stored without looking for an earlier copy. The copy costs less
 /// than the look, and keeps a conversation in its own frames.
