@@ -224,3 +224,11 @@ fn a_long_history_needs_no_deep_stack() {
     let all = "convo log --graph --all; convo export; convo state; convo describe 1 -m first; convo diff 0; convo gc; convo fsck";
     project.sh(&format!("ulimit -s 1024; ({all}) > /dev/null"));
 }
+
+#[test]
+fn sled_opens_after_a_kill_while_it_wrote_a_snapshot() {
+    let project = Project::on_engine("sled");
+    project.ok("commit --user first");
+    project.write(".convo/sled/snap.00000000FFFFFFFF.generating", "");
+    assert_eq!(project.previews(""), ["first"]);
+}

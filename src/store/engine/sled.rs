@@ -65,6 +65,13 @@ impl Sled {
         let path = self.folder.join("sled");
         if let Ok(data) = File::open(path.join("db")) {
             data.lock()?;
+            // sled takes the half-written snapshot of a killed process for its latest, and calls the store damaged.
+            for entry in std::fs::read_dir(&path)? {
+                let file = entry?.path();
+                if file.extension().is_some_and(|extension| extension == "generating") {
+                    std::fs::remove_file(file)?;
+                }
+            }
         }
         let config = sled::Config::new().path(path).cache_capacity(64 << 20).flush_every_ms(None);
         Ok(Session { db: config.open()?, _turn: turn })
