@@ -15,6 +15,7 @@ mod queue;
 mod refs;
 mod revision;
 mod roster;
+pub(crate) mod side_files;
 mod transaction;
 pub mod transfer;
 mod undo;

@@ -105,6 +105,7 @@ impl Repo {
             Ok(Some(bytes))
         })?;
         self.folder().map(Workspace::forget).transpose()?;
+        self.folder().map(|folder| super::side_files::purge(folder, purged)).transpose()?;
         self.collect(collector).map(drop)
     }
 

@@ -1,0 +1,73 @@
+//! The lines of text that convo keeps in a store's folder but outside its database: the hooks' logs,
+//! and transcripts for an agent that writes none.
+//!
+//! They are written where the database may not be open, so a purge leaves a copy of its fingerprints
+//! among them. As in the database, those go in first, and then what is there already is cleaned.
+
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Write};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use walkdir::WalkDir;
+
+use crate::object::{BlobId, codec};
+use crate::store::purged::Purged;
+use crate::{Context, Error, Result};
+
+const FINGERPRINTS: &str = "purged";
+const EXTENSIONS: [&str; 3] = ["log", "json", "jsonl"];
+
+/// Appends whole lines to a side file of the store in `folder`, without what has been purged. The caller
+/// has locked the file.
+pub(crate) fn append(folder: &Path, mut file: &File, lines: &str) -> Result<()> {
+    let path = folder.join(FINGERPRINTS);
+    let lines = match fs::read(&path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => lines.into(),
+        read => clean(&codec::decode(&read.context(path.display())?)?, lines.as_bytes()),
+    };
+    Ok(file.write_all(&lines)?)
+}
+
+pub(super) fn purge(folder: &Path, purged: &Purged) -> Result<()> {
+    let path = folder.join(FINGERPRINTS);
+    leave_fingerprints(&path, purged).context(path.display())?;
+    for entry in WalkDir::new(folder).max_depth(2) {
+        let entry = entry.map_err(Error::io)?;
+        let extension = entry.path().extension().unwrap_or_default();
+        if entry.file_type().is_file() && EXTENSIONS.iter().any(|known| extension == *known) {
+            clean_in_place(entry.path(), purged).context(entry.path().display())?;
+        }
+    }
+    Ok(())
+}
+
+fn leave_fingerprints(path: &Path, purged: &Purged) -> Result<()> {
+    let draft = path.with_extension("new");
+    let mut file = File::create(&draft)?;
+    file.write_all(&codec::encode(purged))?;
+    file.sync_all()?;
+    Ok(fs::rename(draft, path)?)
+}
+
+fn clean_in_place(path: &Path, purged: &Purged) -> Result<()> {
+    let (mut file, mut text) = (File::options().read(true).write(true).open(path)?, Vec::new());
+    file.lock()?;
+    file.read_to_end(&mut text)?;
+    let cleaned = clean(purged, &text);
+    if cleaned != text {
+        file.write_all_at(&cleaned, 0)?;
+        file.sync_all()?;
+    }
+    Ok(())
+}
+
+/// No line gets shorter, since a cursor knows the turns that `resume` wrote by where they end.
+fn clean(purged: &Purged, text: &[u8]) -> Vec<u8> {
+    let lines = text.split(|byte| *byte == b'\n').map(|line| {
+        let mut cleaned = purged.clean(BlobId::of(line), line).unwrap_or_else(|| line.to_vec());
+        cleaned.resize(cleaned.len().max(line.len()), b' ');
+        cleaned
+    });
+    lines.collect::<Vec<_>>().join(&b'\n')
+}
