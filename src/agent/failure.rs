@@ -2,11 +2,13 @@
 //! it may be the store that failed.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::path::{Path, PathBuf};
+
+use rustix::fs::{Mode, OFlags};
 
 use super::{AGENTS, Agent};
 use crate::object::Time;
+use crate::repo::side_files;
 use crate::{Repo, Result};
 
 /// A log that is longer starts over.
@@ -32,14 +34,20 @@ impl Agent {
         if outcome.is_ok() || path.metadata().is_ok_and(|log| log.len() > LONGEST_LOG) {
             let _ = fs::remove_file(&path);
         }
-        if let Err(error) = outcome
-            && let Ok(mut log) = File::options().append(true).create(true).open(path)
-        {
+        if let Err(error) = outcome {
             let line = format!("{now} {}\n", error.to_string().replace('\n', " "));
             // There is nowhere left to report a log that cannot be written.
-            let _ = log.write_all(line.as_bytes());
+            let _ = append(store_folder, &path, &line);
         }
     }
+}
+
+/// The folder may be another user's, which is then the failure, so no link in it is followed.
+fn append(store_folder: &Path, path: &Path, line: &str) -> Result<()> {
+    let flags = OFlags::WRONLY | OFlags::APPEND | OFlags::CREATE | OFlags::NOFOLLOW;
+    let log = File::from(rustix::fs::open(path, flags, Mode::RUSR | Mode::WUSR)?);
+    log.lock()?;
+    side_files::append(store_folder, &log, line)
 }
 
 impl Repo {

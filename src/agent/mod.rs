@@ -12,6 +12,7 @@ mod draft;
 mod event;
 mod failure;
 mod gemini_cli;
+mod guard;
 mod install;
 mod ledger;
 mod opencode;
@@ -27,6 +28,7 @@ use self::draft::Draft;
 pub use self::event::Event;
 use self::event::Kind;
 pub use self::failure::Failure;
+pub use self::guard::guarded;
 pub use self::install::Installation;
 use self::install::Wiring;
 pub use self::resume::{Handover, Launch};
@@ -58,8 +60,8 @@ pub struct Agent {
     branch: fn(&str) -> String,
     /// Its folder in the user's home.
     home: fn(Machine) -> Result<PathBuf>,
-    /// For an agent that keeps no transcript: brings convo's own up to date, given that folder and a
-    /// session's id. Returns the id of the session that it is a part of, and that one's file.
+    /// For an agent that keeps no transcript: brings convo's own up to date, given that folder, the
+    /// project's and a session's id. Returns the id of the session that it is a part of, and that one's file.
     mirror: Option<Mirror>,
     /// The transcripts of a project, given that folder and the project's.
     transcripts: fn(&Path, &Path) -> Result<Vec<PathBuf>>,
@@ -67,7 +69,7 @@ pub struct Agent {
     write: fn(&mut Draft) -> Result<Launch>,
 }
 
-type Mirror = fn(&Path, &str) -> Result<(String, PathBuf)>;
+type Mirror = fn(&Path, &Path, &str) -> Result<(String, PathBuf)>;
 
 /// Looks up the environment variables by which agents find their own files.
 #[derive(Clone, Copy, Debug)]

@@ -17,7 +17,8 @@ impl Repo {
     pub fn record(&self, agent: &Agent, mut event: Event, machine: Machine) -> Result<()> {
         let lock = self.lock_roster()?;
         if let Some(mirror) = agent.mirror {
-            let (session, transcript) = mirror(&(agent.home)(machine)?, &event.session)?;
+            let (home, (project, _)) = ((agent.home)(machine)?, self.project_and_folder()?);
+            let (session, transcript) = mirror(&home, project, &event.session)?;
             event.is_nested = session != event.session;
             (event.session, event.transcript) = (session, Some(transcript));
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use convo::agent::{AGENTS, Agent, Event, Machine};
+use convo::agent::{AGENTS, Agent, Event, Machine, guarded};
 use convo::object::Time;
 use convo::repo::{Line, Process, STORE_FOLDER, Session};
 use convo::{Error, Repo, Result, Settings};
@@ -19,7 +19,11 @@ use super::shell::{GlobalArgs, Shell};
 pub const MACHINE: Machine = Machine(|name| env::var_os(name));
 
 /// How long a hook may keep its agent waiting. What it leaves undone, the next one records.
-const PATIENCE: Duration = Duration::from_secs(20);
+fn patience() -> Duration {
+    let seconds = env::var("CONVO_HOOK_TIMEOUT").ok().and_then(|text| text.parse().ok());
+    let chosen = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    chosen.unwrap_or(Duration::from_secs(20))
+}
 
 pub fn parser() -> impl TypedValueParser<Value = &'static Agent> {
     PossibleValuesParser::new(AGENTS.iter().map(|agent| agent.name))
@@ -33,6 +37,7 @@ pub fn answer_hook() -> bool {
     if !["hook", "run"].iter().all(|wanted| words.next().is_some_and(|word| word == *wanted)) {
         return false;
     }
+    std::panic::set_hook(Box::new(|_| {}));
     let mut input = Vec::new();
     let _ = io::stdin().read_to_end(&mut input);
     if let Some(agent) = words.next().and_then(|name| Agent::named(name.to_str()?).ok()) {
@@ -50,21 +55,8 @@ fn run_hook(agent: &'static Agent, input: &[u8]) {
         return;
     };
     let folder = project.join(STORE_FOLDER);
-    let log = move |outcome: Result<()>| agent.log(&folder, Time::now(), &outcome);
-    let give_up = {
-        let log = log.clone();
-        move |cause: String| {
-            log(Err(Error::io(cause)));
-            std::process::exit(0)
-        }
-    };
-    let on_panic = give_up.clone();
-    std::panic::set_hook(Box::new(move |panic| on_panic(format!("convo {panic}"))));
-    std::thread::spawn(move || {
-        std::thread::sleep(PATIENCE);
-        give_up(format!("gave up after {} seconds", PATIENCE.as_secs()));
-    });
-    log(event.and_then(|event| record(agent, event, &project)));
+    let outcome = guarded(patience(), move || record(agent, event?, &project));
+    agent.log(&folder, Time::now(), &outcome);
 }
 
 fn project_of(start: &Path) -> Option<PathBuf> {

@@ -1,9 +1,10 @@
 //! A transcript for each opencode session: its finished messages, copied from the database to
-//! `convo/ID.jsonl` beside it. The database is only read, and the file is only appended to, so that
-//! opencode is followed as the other agents are. Taking messages back adds a line that says so.
+//! `opencode/ID.jsonl` in the project's store folder, where `purge` reaches them. The database is only
+//! read, and the file is only appended to, so that opencode is followed as the other agents are. Taking
+//! messages back adds a line that says so.
 
 use std::fs::{DirBuilder, File};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
@@ -14,19 +15,20 @@ use crate::agent::draft::with;
 use crate::agent::is_within;
 use crate::format::json::{self, Json, quote};
 use crate::format::read::is_file_name;
+use crate::repo::{STORE_FOLDER, side_files};
 use crate::{Context, Error, Result};
 
 const DATABASE: &str = "opencode.db";
 /// How many subagents may stand between a session and its root.
 const DEEPEST_NESTING: usize = 32;
 
-pub fn path(home: &Path, session: &str) -> PathBuf {
-    home.join(format!("convo/{session}.jsonl"))
+pub fn path(project: &Path, session: &str) -> PathBuf {
+    project.join(STORE_FOLDER).join(format!("opencode/{session}.jsonl"))
 }
 
 /// Updates the transcript of a session or, for a subagent's, of the one that the user started.
-pub fn update_root(home: &Path, session: &str) -> Result<(String, PathBuf)> {
-    let (database, mut root) = (Database::open(home)?, session.to_owned());
+pub fn update_root(home: &Path, project: &Path, session: &str) -> Result<(String, PathBuf)> {
+    let (database, mut root) = (Database::open(home, project)?, session.to_owned());
     for _ in 0..DEEPEST_NESTING {
         let parent = "SELECT parent_id, '' FROM session WHERE id = ? AND parent_id IS NOT NULL";
         let Some((parent, _)) = database.pairs(parent, [&root])?.pop() else { break };
@@ -39,7 +41,13 @@ pub fn update_project(home: &Path, project: &Path) -> Result<Vec<PathBuf>> {
     if !home.join(DATABASE).exists() {
         return Ok(Vec::new());
     }
-    let database = Database::open(home)?;
+    if !project.join(STORE_FOLDER).is_dir() {
+        return Err(Error::usage(
+            "opencode's sessions are read only into their project's own store",
+        )
+        .with_hint("`opencode export ID | convo import -` brings one into any other"));
+    }
+    let database = Database::open(home, project)?;
     let sessions = "SELECT id, directory FROM session WHERE parent_id IS NULL \
         AND EXISTS (SELECT 1 FROM message WHERE session_id = session.id)";
     let sessions = database.pairs(sessions, [])?.into_iter();
@@ -48,29 +56,31 @@ pub fn update_project(home: &Path, project: &Path) -> Result<Vec<PathBuf>> {
 }
 
 /// The model of the latest prompt in any session, as JSON.
-pub fn last_model(home: &Path) -> Option<String> {
+pub fn last_model(home: &Path, project: &Path) -> Option<String> {
     let latest = "SELECT id, data ->> 'model' FROM message WHERE data ->> 'role' = 'user' \
         ORDER BY rowid DESC LIMIT 1";
-    Some(Database::open(home).ok()?.pairs(latest, []).ok()?.pop()?.1)
+    Some(Database::open(home, project).ok()?.pairs(latest, []).ok()?.pop()?.1)
 }
 
 struct Database<'a> {
     connection: Connection,
-    home: &'a Path,
+    file: PathBuf,
+    project: &'a Path,
 }
 
 impl<'a> Database<'a> {
-    fn open(home: &'a Path) -> Result<Self> {
-        let path = home.join(DATABASE);
-        let connection = Connection::open_with_flags(&path, OpenFlags::SQLITE_OPEN_READ_ONLY);
-        Ok(Self { connection: connection.map_err(Error::io).context(path.display())?, home })
+    fn open(home: &Path, project: &'a Path) -> Result<Self> {
+        let file = home.join(DATABASE);
+        let connection = Connection::open_with_flags(&file, OpenFlags::SQLITE_OPEN_READ_ONLY);
+        let connection = connection.map_err(Error::io).context(file.display())?;
+        Ok(Self { connection, file, project })
     }
 
     fn pairs(&self, query: &str, parameters: impl Params) -> Result<Vec<(String, String)>> {
         let rows = self.connection.prepare_cached(query).and_then(|mut statement| {
             statement.query_map(parameters, |row| Ok((row.get(0)?, row.get(1)?)))?.collect()
         });
-        rows.map_err(Error::io).context(self.home.join(DATABASE).display())
+        rows.map_err(Error::io).context(self.file.display())
     }
 
     fn has(&self, message: &str) -> Result<bool> {
@@ -81,22 +91,19 @@ impl<'a> Database<'a> {
         if !is_file_name(session) {
             return Err(Error::invalid(format!("{session:.40?} is no id of a session")));
         }
-        let path = path(self.home, session);
+        let path = path(self.project, session);
         self.append(session, &path, depth).context(path.display())?;
         Ok(path)
     }
 
     fn append(&self, session: &str, path: &Path, depth: usize) -> Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(self.home.join("convo"))?;
+        DirBuilder::new().recursive(true).mode(0o700).create(path.with_file_name(""))?;
         let mut file =
             File::options().read(true).append(true).create(true).mode(0o600).open(path)?;
         file.lock()?;
         let last_line = last_line(&file)?;
-        let mut text = String::from(if last_line.ends_with(b"\n") || last_line.is_empty() {
-            ""
-        } else {
-            "\n"
-        });
+        let is_torn = last_line.last().is_some_and(|byte| *byte != b'\n');
+        let mut text = String::from(if is_torn { "\n" } else { "" });
         let mut last = Json::stored(last_line.trim_ascii()).get("info").get("id").text();
         if !last_line.is_empty() && !self.has(&last)? {
             let mut kept = standing(&mut file)?;
@@ -126,7 +133,7 @@ impl<'a> Database<'a> {
             }
             text += &self.line(session, id, data, &parts, depth)?;
         }
-        Ok(file.write_all(text.as_bytes())?)
+        side_files::append(&self.project.join(STORE_FOLDER), &file, &text)
     }
 
     /// A message as `opencode export` spells it. Its subagents get their own transcripts first.
@@ -162,8 +169,9 @@ fn standing(file: &mut File) -> Result<Vec<String>> {
     let (mut text, mut ids) = (Vec::new(), Vec::new());
     file.read_to_end(&mut text)?;
     for line in text.split(|byte| *byte == b'\n').map(|line| Json::stored(line).object()) {
-        let reverted = line.get("revert").get("messageID").string();
-        ids.truncate(ids.iter().position(|id| Some(id) == reverted.as_ref()).unwrap_or(usize::MAX));
+        if let Some(reverted) = line.get("revert").get("messageID").string() {
+            ids.truncate(ids.iter().rposition(|id| *id == reverted).unwrap_or(usize::MAX));
+        }
         ids.extend(line.get("info").get("id").string());
     }
     Ok(ids)

@@ -37,7 +37,7 @@ pub fn write(draft: &mut Draft) -> Result<Launch> {
     }
     said.for_each(|message| session.compose(draft, message));
 
-    let (file, id) = (mirror::path(&draft.home, &session.id), session.id);
+    let (file, id) = (mirror::path(draft.project, &session.id), session.id);
     let info = json!({
         "id": id,
         "slug": id,
@@ -158,7 +158,7 @@ impl Session {
 
 /// The model that the user last prompted, or else the one in their settings.
 fn model(draft: &Draft) -> Option<Value> {
-    if let Some(last) = mirror::last_model(&draft.home) {
+    if let Some(last) = mirror::last_model(&draft.home, draft.project) {
         return last.parse().ok();
     }
     let global = draft.machine.folder("XDG_CONFIG_HOME", ".config").ok()?.join("opencode");

@@ -27,7 +27,7 @@ impl<'a> Database<'a> {
         self.1.execute_batch(statements).unwrap();
     }
 
-    fn say(&self, session: &str, number: u32, role: &str, part: Value) {
+    fn say(&self, session: &str, number: u64, role: &str, part: Value) {
         let info = json!({"role": role, "time": {"created": number, "completed": number}});
         self.run(&format!(
             "INSERT INTO message VALUES ('msg_{number}', '{session}', {number}, '{info}');
@@ -35,12 +35,24 @@ impl<'a> Database<'a> {
         ));
     }
 
+    /// As much of `opencode import` as convo then looks at.
+    fn import(&self, export: &str) {
+        for message in export.parse::<Value>().unwrap()["messages"].as_array().unwrap() {
+            let info = &message["info"];
+            let [id, session] = ["id", "sessionID"].map(|key| info[key].as_str().unwrap());
+            let time = &info["time"]["created"];
+            self.run(&format!(
+                "INSERT INTO message VALUES ('{id}', '{session}', {time}, '{info}')"
+            ));
+        }
+    }
+
     fn hook(&self, session: &str, event: &str) {
         let input = json!({"session_id": session, "hook_event_name": event, "tool_use_id": "call"});
         self.0.pipe(input.to_string(), "hook run opencode").ok();
     }
 
-    fn exchange(&self, number: u32, prompt: &str) {
+    fn exchange(&self, number: u64, prompt: &str) {
         self.hook("ses_1", "chat.message");
         self.say("ses_1", number, "user", json!({"type": "text", "text": prompt}));
         self.say("ses_1", number + 1, "assistant", json!({"type": "text", "text": "done"}));
@@ -82,4 +94,37 @@ fn a_subagents_session_is_linked_and_is_no_second_agent() {
     database.hook("ses_1", "session.idle");
     assert_eq!(changes(&project, "HEAD"), ["", "a by Agent"]);
     assert_eq!(project.previews("2@{link}"), ["the subtask"]);
+}
+
+#[test]
+fn a_purged_secret_leaves_convos_own_files_and_recording_goes_on() {
+    for secret in ["Zq81-a-secret-longer-than-its-placeholder", "Zq81-6"] {
+        let project = tracked();
+        let database = Database::new(&project);
+        database.exchange(1, &format!("use {secret}"));
+        database.exchange(3, &format!("{secret} again"));
+        let handover = project.json("resume --print");
+        let session = handover["session"].as_str().unwrap();
+        database.import(&project.read(handover["commands"][0][2].as_str().unwrap()));
+        let fail = || {
+            project.pipe(json!({"session_id": format!("/{secret}")}).to_string(), "hook run codex")
+        };
+        fail();
+        let holders = || project.sh("grep -rl Zq81 . ~ --exclude=opencode.db || true");
+        assert!(holders().contains("ses_1.jsonl") && holders().contains("codex.log"));
+
+        project.ok(&format!("purge --text {secret} --yes"));
+        assert_eq!(holders(), "");
+        let tip = project.id("HEAD");
+        database.hook(session, "chat.message");
+        database.say(session, 1 << 50, "user", json!({"type": "text", "text": secret}));
+        database.hook(session, "session.idle");
+        project.sh("rm .convo/opencode/ses_1.jsonl; convo import --agent opencode");
+        assert_eq!(project.json("status")["hook_failures"].as_array().unwrap().len(), 1);
+        fail();
+        assert_eq!(holders(), "");
+        let said = ["use [purged]", "done", "[purged] again", "done", "[purged]"];
+        assert_eq!(project.previews("--all"), said);
+        assert_eq!(project.id("HEAD^"), tip);
+    }
 }

@@ -1,3 +1,6 @@
+use std::time::Duration;
+
+use convo::agent::guarded;
 use serde_json::json;
 
 use super::{Claude, changes, tracked};
@@ -165,6 +168,39 @@ fn a_failure_is_silent_and_shown_until_it_is_mended() {
     assert!(project.ok("hook status").contains("is not there"));
     claude.make("a");
     assert_eq!(project.json("status")["hook_failures"], json!([]));
+}
+
+#[test]
+fn a_hook_that_is_kept_waiting_gives_up_and_the_next_records_its_turns() {
+    let project = tracked();
+    let mut claude = Claude::new(&project, 'a');
+    claude.say("user", "first".into());
+    claude.flush();
+    let lock = project.repo().lock_roster().unwrap();
+    let input =
+        json!({"hook_event_name": "Stop", "session_id": claude.id, "transcript_path": claude.file});
+    let mut command = project.command("hook run claude-code");
+    let ran = Ran::of(command.env("CONVO_HOOK_TIMEOUT", "0.05"), input.to_string().as_bytes());
+    assert_eq!((ran.code, &*ran.stdout, &*ran.stderr), (0, "", ""));
+    drop(lock);
+    assert!(project.ok("status").contains("gave up after 50ms"));
+    claude.answer("done");
+    assert_eq!(project.previews(&claude.branch()), ["first", "done"]);
+}
+
+#[test]
+fn a_panic_in_a_hook_is_a_failure_like_any_other() {
+    let cause = |work: fn() -> _| guarded(Duration::MAX, work).unwrap_err().to_string();
+    assert_eq!(cause(|| panic!("as written")), "convo panicked: as written");
+    assert!(cause(|| Vec::new().remove(0)).contains("index"));
+    assert_eq!(cause(|| Err(convo::Error::io("disk full"))), "disk full");
+}
+
+#[test]
+fn a_failure_is_not_logged_through_a_link() {
+    let project = tracked();
+    project.sh("ln -s ../notes.txt .convo/codex.log; echo { | convo hook run codex");
+    assert_eq!(project.read("notes.txt"), "one\n");
 }
 
 #[test]
