@@ -1,6 +1,5 @@
 //! The verbs. Those that write are methods of [`crate::Repo`]; those that only read, of [`crate::View`].
 
-pub(crate) mod adk;
 mod artifact;
 mod bisect;
 mod blame;

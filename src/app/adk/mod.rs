@@ -3,13 +3,13 @@
 
 mod artifact;
 mod event;
+mod listing;
 
 pub use self::artifact::{Artifacts, Version};
 use super::{branches_under, erase, forget_abandoned, line, name};
 use crate::format::adk::FORMAT;
 use crate::format::json;
 use crate::format::write::{Target, Transcript};
-use crate::history::adk::events;
 use crate::history::{Moved, StateUpdate, shared_state, state};
 use crate::object::{CommitId, Record, Time};
 use crate::store::{Store, StoredCommit};
@@ -52,8 +52,13 @@ pub fn sessions(view: &View, app: &str, user: Option<&str>) -> Result<Vec<(Strin
 
 impl Session {
     pub fn new(repo: &Repo, app: &str, user: &str, id: &str) -> Self {
-        let branch = branch(app, user, id);
-        Self { repo: repo.on(&branch), branch, user_branch: name::of(&[app, user]) }
+        Self::on(repo, &branch(app, user, id))
+    }
+
+    /// Any branch can be taken for a session.
+    pub fn on(repo: &Repo, branch: &str) -> Self {
+        let user_branch = branch.split('/').take(2).collect::<Vec<_>>().join("/");
+        Self { repo: repo.on(branch), branch: branch.to_owned(), user_branch }
     }
 
     /// Begins the session with a state, which is a JSON object. A conflict means that it exists.
@@ -83,13 +88,19 @@ impl Session {
             Point::Latest => view.live_state(tip.as_ref())?,
             _ => view.state(tip.as_ref())?,
         };
-        let lines = events(store, tip.clone(), recent.unwrap_or(usize::MAX))?;
-        let transcript = Transcript { lines, state, ..Transcript::default() };
+        let lines = listing::events(store, tip.clone(), recent.unwrap_or(usize::MAX))?;
+        let transcript =
+            Transcript { title: self.branch.clone(), lines, state, ..Transcript::default() };
         Ok(Some(Loaded {
             json: Target::named(FORMAT.name)?.write(&transcript).text,
             updated: tip.as_ref().and_then(|tip| tip.facts.time),
-            last_event: event::last_id(store, tip)?,
+            last_event: listing::last_id(store, tip)?,
         }))
+    }
+
+    /// As [`Self::load`], for a session that must be there.
+    pub fn require(&self, at: Point) -> Result<Loaded> {
+        self.load(at, None)?.ok_or_else(|| self.missing())
     }
 
     /// The `app:` and `user:` keys as they are now, as a JSON object.
@@ -149,9 +160,12 @@ impl Session {
         Ok(view.store().ancestors(Some(tip)).find(is_own).transpose()?.is_some())
     }
 
+    fn missing(&self) -> Error {
+        Error::not_found(format!("there is no session {}", self.branch))
+    }
+
     fn check_exists(&self, view: &View) -> Result<()> {
-        let missing = || Error::not_found(format!("there is no session {}", self.branch));
-        self.exists(view)?.then_some(()).ok_or_else(missing)
+        self.exists(view)?.then_some(()).ok_or_else(|| self.missing())
     }
 
     fn check_absent(&self, view: &View) -> Result<()> {

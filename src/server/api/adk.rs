@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::Result;
+use crate::app::adk::{Point, Session};
 use crate::format::adk;
+use crate::repo::Line;
 use crate::report::{PositionJson, raw};
 use crate::server::route::Call;
 
@@ -28,11 +30,13 @@ pub struct Moment {
 }
 
 pub fn append(call: &Call, AdkEvent(event): AdkEvent) -> Result<PositionJson> {
-    let (line, tip) = call.repo.append_adk_event(&adk::Event::read(event.get())?)?;
-    PositionJson::new(&call.repo, &line, tip.as_ref(), None)
+    let branch = call.part("branch");
+    let tip = Session::on(&call.repo, branch).append_or_start(event.get())?;
+    PositionJson::new(&call.repo, &Line::Branch(branch.to_owned()), tip.as_ref(), None)
 }
 
 pub fn session(call: &Call, Moment { at }: Moment) -> Result<AdkSession> {
-    let session = call.repo.view()?.adk_session(at.as_deref())?;
-    Ok(AdkSession(raw(&adk::spelled_for_go(&session)?)))
+    let at = at.as_deref().map_or(Point::Latest, Point::Revision);
+    let session = Session::on(&call.repo, call.part("branch")).require(at)?;
+    Ok(AdkSession(raw(&adk::spelled_for_go(&session.json)?)))
 }
