@@ -8,8 +8,9 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 
+use super::Replay;
+use super::run::{Run, Wanted};
 use super::wire::{self, Body, Endpoint};
-use super::{Replay, Run, Wanted};
 use crate::format::json::Json;
 use crate::message::Call;
 use crate::{Error, ErrorKind, Result};
