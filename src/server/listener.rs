@@ -7,24 +7,27 @@ use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
+use axum::Router;
+use axum::middleware::map_request_with_state;
 use axum::serve::ListenerExt;
-use axum::{Router, middleware};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::oneshot;
 
 use super::origin;
+use super::token::{self, Token};
 use crate::{Context, Error, Result};
 
 /// Work that may block waits its turn beyond this many threads.
 const BLOCKING_THREADS: usize = 64;
 
 /// A socket that already takes connections, so its address can be announced before it answers.
-/// Whatever it serves is closed to the pages of other sites.
+/// Whatever it serves is closed to the pages of other sites, and to users who lack its [`url`](Self::url).
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
     host_names: Vec<String>,
+    secret_path: Option<Token>,
     runtime: Runtime,
 }
 
@@ -50,7 +53,15 @@ impl Listener {
             .enable_all()
             .max_blocking_threads(BLOCKING_THREADS)
             .build()?;
-        Ok(Self { address: socket.local_addr()?, socket, host_names: Vec::new(), runtime })
+        let (address, secret_path) = (socket.local_addr()?, Some(Token::random()?));
+        Ok(Self { socket, address, host_names: Vec::new(), secret_path, runtime })
+    }
+
+    /// Every path starts with this token instead of a random one. `None` is for routes that ask for a
+    /// token themselves.
+    #[must_use]
+    pub fn under(self, secret_path: Option<Token>) -> Self {
+        Self { secret_path, ..self }
     }
 
     /// Also answers to these host names, beside `localhost` and IP addresses.
@@ -63,11 +74,13 @@ impl Listener {
         self.address
     }
 
-    /// `http://127.0.0.1:4000`
+    /// `http://127.0.0.1:4000/TOKEN`
     pub fn url(&self) -> String {
+        let path: String =
+            self.secret_path.iter().flat_map(|token| ["/", token.as_str()]).collect();
         match self.address {
-            any if any.ip().is_unspecified() => format!("http://localhost:{}", any.port()),
-            address => format!("http://{address}"),
+            any if any.ip().is_unspecified() => format!("http://localhost:{}{path}", any.port()),
+            address => format!("http://{address}{path}"),
         }
     }
 
@@ -92,10 +105,14 @@ impl Listener {
     }
 
     /// Connections are cut at the end, but blocking work that has begun is finished.
-    fn serve_until(self, routes: Router, end: impl Future<Output = ()>) -> Result<()> {
-        let Self { socket, address, host_names, runtime } = self;
-        let routes =
-            routes.layer(middleware::from_fn_with_state(Arc::new(host_names), origin::check));
+    fn serve_until(self, mut routes: Router, end: impl Future<Output = ()>) -> Result<()> {
+        let Self { socket, address, host_names, secret_path, runtime } = self;
+        if let Some(token) = secret_path {
+            // A router's own layers run only once it has matched the path.
+            let outer = Router::new().fallback_service(routes);
+            routes = outer.layer(map_request_with_state(token, token::in_path));
+        }
+        let routes = routes.layer(map_request_with_state(Arc::new(host_names), origin::check));
         runtime.block_on(async {
             // A reply in several pieces must not wait for each to be acknowledged.
             let socket = tokio::net::TcpListener::from_std(socket)?

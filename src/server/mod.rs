@@ -9,8 +9,10 @@ pub mod replay;
 mod route;
 mod service;
 mod tips;
+mod token;
 mod transfer;
 
 pub use self::api::openapi;
 pub use self::listener::{Listener, Running};
-pub use self::service::{Service, Token};
+pub use self::service::Service;
+pub use self::token::Token;

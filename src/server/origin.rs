@@ -10,19 +10,16 @@ use axum::extract::{Request, State};
 use axum::http::header::{HOST, ORIGIN};
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
-use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
 
 use super::failure::Failure;
 
 pub async fn check(
     State(names): State<Arc<Vec<String>>>,
     request: Request,
-    next: Next,
-) -> Response {
+) -> Result<Request, Failure> {
     match refusal(request.headers(), &names) {
-        Some(cause) => Failure::new(StatusCode::FORBIDDEN, cause).into_response(),
-        None => next.run(request).await,
+        Some(cause) => Err(Failure::new(StatusCode::FORBIDDEN, cause)),
+        None => Ok(request),
     }
 }
 

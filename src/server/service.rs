@@ -3,18 +3,17 @@
 use std::sync::Arc;
 
 use axum::Router;
-use axum::extract::{DefaultBodyLimit, Request, State};
+use axum::extract::DefaultBodyLimit;
 use axum::http::StatusCode;
 use axum::http::header::{self, HeaderName, HeaderValue};
-use axum::middleware::{self, Next};
-use axum::response::{IntoResponse, Response};
+use axum::middleware;
+use axum::response::Response;
 
 use super::failure::Failure;
 use super::tips::Tips;
+use super::token::{self, Token};
 use super::{api, page, transfer};
 use crate::{Error, Repo, Result};
-
-const SHORTEST_TOKEN: usize = 16;
 
 /// What every reply says to a browser, unless it has its own word on the matter.
 const CAUTIONS: [(HeaderName, &str); 4] = [
@@ -30,10 +29,6 @@ pub struct Service {
     repo: Arc<Repo>,
     pub(super) tips: Arc<Tips>,
 }
-
-/// The secret that a request must bear.
-#[derive(Clone)]
-pub struct Token(String);
 
 impl Service {
     /// The repository's workspace is out of the service's reach.
@@ -57,7 +52,7 @@ impl Service {
                 let hint = "/api/openapi.json lists them; a `/` in a name is written %2F";
                 Failure::from(Error::not_found("there is no such path").with_hint(hint))
             })
-            .layer(middleware::from_fn_with_state(blake3::hash(token.0.as_bytes()), check_token));
+            .layer(middleware::map_request_with_state(token.clone(), token::in_header));
         guarded.merge(page::files()).layer(middleware::map_response(add_cautions)).with_state(self)
     }
 
@@ -73,49 +68,6 @@ impl Service {
             outcome
         });
         Ok(outcome.await.map_err(Error::io)??)
-    }
-}
-
-impl Token {
-    pub fn random() -> Result<Self> {
-        let mut bytes = [0; 16];
-        getrandom::fill(&mut bytes).map_err(Error::io)?;
-        Ok(Self(format!("{:032x}", u128::from_be_bytes(bytes))))
-    }
-
-    /// Refuses one that could be guessed, or that a link or a header would have to escape.
-    pub fn new(text: &str) -> Result<Self> {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-._~".contains(c);
-        if text.len() < SHORTEST_TOKEN || !text.chars().all(is_plain) {
-            let cause = format!(
-                "a token is {SHORTEST_TOKEN} or more letters, digits, `-`, `.`, `_` or `~`"
-            );
-            return Err(Error::usage(cause).with_hint("`openssl rand -hex 16` makes one"));
-        }
-        Ok(Self(text.to_owned()))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-/// Hashes are compared in constant time.
-async fn check_token(State(token): State<blake3::Hash>, request: Request, next: Next) -> Response {
-    let given = request.headers().get(header::AUTHORIZATION).and_then(|given| given.to_str().ok());
-    match given.and_then(|given| given.split_once(' ')) {
-        Some((scheme, given))
-            if scheme.eq_ignore_ascii_case("bearer") && blake3::hash(given.as_bytes()) == token =>
-        {
-            next.run(request).await
-        }
-        _ => {
-            let failure = Failure::new(StatusCode::UNAUTHORIZED, "the token is missing or wrong")
-                .with_hint(
-                    "send `Authorization: Bearer TOKEN`, with the token that `convo serve` printed",
-                );
-            ([(header::WWW_AUTHENTICATE, "Bearer")], failure).into_response()
-        }
     }
 }
 

@@ -39,6 +39,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         Some(address) => Listener::bind(address)?,
         None => Listener::bind(USUAL_PORT).or_else(|_| Listener::bind("0"))?,
     };
+    let listener = listener.under(None);
     if !listener.address().ip().is_loopback() {
         shell.warn("other machines can reach this address, and nothing sent to it is encrypted");
         shell.hint("put a TLS proxy or an SSH tunnel in front of it");
