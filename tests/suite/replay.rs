@@ -1,7 +1,6 @@
 //! `convo replay`. What the providers' own clients make of it is checked in tests/sdk.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader};
 use std::process::{Child, ChildStdout, Stdio};
 
 use convo::format::write::{Target, Transcript};
@@ -11,6 +10,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::harness::{ENGINES, Project, Ran, has};
+use crate::served::Client;
 
 const CHAT: &str = "POST /v1/chat/completions";
 const ENDPOINTS: [(Provider, &str); 4] = [
@@ -23,7 +23,7 @@ const ENDPOINTS: [(Provider, &str); 4] = [
 struct Endpoint {
     process: Child,
     stdout: BufReader<ChildStdout>,
-    host: String,
+    url: String,
 }
 
 impl Endpoint {
@@ -31,8 +31,8 @@ impl Endpoint {
         let mut command = project.command(&format!("replay --json {arguments}"));
         let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let stdout = BufReader::new(process.stdout.take().unwrap());
-        let mut endpoint = Self { process, stdout, host: String::new() };
-        endpoint.host = endpoint.printed()["url"].as_str().unwrap().replace("http://", "");
+        let mut endpoint = Self { process, stdout, url: String::new() };
+        endpoint.url = endpoint.printed()["url"].as_str().unwrap().to_owned();
         endpoint
     }
 
@@ -44,13 +44,7 @@ impl Endpoint {
 
     #[track_caller]
     fn send(&self, request: &str, body: impl ToString, status: u16) -> Value {
-        let (host, body) = (&self.host, body.to_string());
-        let head = format!("Host: {host}\r\nConnection: close\r\nContent-Length: {}", body.len());
-        let (mut stream, mut response) = (TcpStream::connect(host).unwrap(), String::new());
-        write!(stream, "{request} HTTP/1.1\r\n{head}\r\n\r\n{body}").unwrap();
-        stream.read_to_string(&mut response).unwrap();
-        assert!(response.starts_with(&format!("HTTP/1.1 {status}")), "{body}\n{response}");
-        serde_json::from_str(response.split_once("\r\n\r\n").unwrap().1).unwrap()
+        Client::new(&self.url).send(request, &body.to_string()).json(status)
     }
 
     /// The answer to a chat whose messages alternate, starting with the user's.
@@ -278,6 +272,28 @@ fn bad_requests_and_bad_usage_name_their_cause() {
     assert_eq!(endpoint.chat(&["question 1"], 200), "answer 2");
     assert!(project.fails(1, "replay 1").contains("no reply to replay"));
     assert!(project.fails(1, "replay -- ./absent").contains("cannot run ./absent"));
+}
+
+#[test]
+fn only_the_whole_address_gets_in() {
+    let project = Project::with_turns(2);
+    let endpoint = Endpoint::start(&project, "");
+    let (server, token) = endpoint.url.rsplit_once('/').unwrap();
+    let status = |url: &str, header: &str| {
+        let mut client = Client::new(url);
+        client.headers.extend(header.lines().map(str::to_owned));
+        let reply = client.send(CHAT, r#"{"messages": []}"#);
+        assert!(!String::from_utf8_lossy(&reply.body).contains("question 1"));
+        reply.status
+    };
+    for path in ["", "/", &format!("/{token}0"), &format!("/{token:.31}"), &format!("/x/{token}")] {
+        assert_eq!(status(&format!("{server}{path}"), ""), 401, "{path}");
+    }
+    assert_eq!(status(&endpoint.url, "Host: other.example"), 403);
+    assert_eq!(status(&endpoint.url, "Origin: http://other.example"), 403);
+    assert!(!Endpoint::start(&project, "").url.ends_with(token));
+    assert_eq!(endpoint.chat(&["question 1"], 200), "answer 2");
+    assert_eq!(endpoint.stop(0)["same"], true, "a stranger's requests are no departures");
 }
 
 /// An agent that asks twice. Its second prompt is the contents of a file that the user edited.

@@ -152,8 +152,8 @@ fn messages_state_and_artifacts_come_back_as_they_were_sent() {
     api.fails(404, "GET /api/turns/main/artifacts/a%2Fpage.html", "");
     let saved = api.send("GET /api/turns/main@1/artifacts/a%2Fpage.html", "");
     assert_eq!(saved.body, b"<script>\0\xff");
-    for caution in ["application/octet-stream", "disposition: attachment", "nosniff", "sandbox"] {
-        assert!(saved.head.contains(caution), "{}", saved.head);
+    for caution in ["application/octet-stream", "attachment", "nosniff", "sandbox"] {
+        assert!(format!("{:?}", saved.headers).contains(caution), "{:?}", saved.headers);
     }
 }
 
@@ -221,6 +221,14 @@ fn adk_events_go_in_and_come_out_as_go_spells_them() {
         json!({"author": "user", "invocationId": "e-2", "content": part("user", image)})
     );
     api.fails(422, &format!("POST /api/{path}"), r#"{"role": "user", "content": "no event"}"#);
+    let stale = format!("POST /api/{path}?expect={}", project.id("shop/ana/s1@1"));
+    api.fails(409, &stale, &events[0].to_string());
+
+    let actions = json!({"rewindBeforeInvocationId": "e-2", "artifactDelta": {"plan.txt": 0}});
+    api.post(path, json!({"author": "user", "invocationId": "e-3", "actions": actions}));
+    assert_eq!(api.get(path)["events"].as_array().unwrap().len(), 7);
+    assert!(!project.ok("export shop/ana/s1").contains("image/png"), "the model no longer sees it");
+    assert_eq!(project.id("shop/ana/s1@{artifact:plan.txt=0}"), project.id("shop/ana/s1"));
 }
 
 #[test]
@@ -231,7 +239,7 @@ fn only_the_token_and_this_origin_get_in() {
     assert!(host.starts_with("127.0.0.1:"));
     let status = |headers: &str, request: &str| {
         let mut client = served.client();
-        client.headers = format!("{}\r\n", headers.replace('\n', "\r\n"));
+        client.headers = headers.lines().map(str::to_owned).collect();
         client.send(request, "").status
     };
     let document: Value = serde_json::from_str(&project.ok("serve --openapi")).unwrap();

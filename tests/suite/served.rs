@@ -1,10 +1,11 @@
-//! A running `convo serve`, and as much of an HTTP client as it takes to call it. The benchmark uses it too.
+//! A running `convo serve`, and a client for it or for a replay. The benchmark uses them too.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
 use serde_json::Value;
+use ureq::Agent;
+use ureq::http::{HeaderMap, Request};
 
 /// It is killed when dropped.
 pub struct Served {
@@ -13,18 +14,18 @@ pub struct Served {
     pub token: String,
 }
 
-/// One connection, kept open.
+/// It keeps its connection open.
 pub struct Client {
-    stream: BufReader<TcpStream>,
-    /// Sent with every request, each ending its line.
-    pub headers: String,
+    agent: Agent,
+    url: String,
+    /// Sent with every request, as `Name: value`.
+    pub headers: Vec<String>,
 }
 
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,
-    /// The status line and the headers, in lower case.
-    pub head: String,
+    pub headers: HeaderMap,
     pub body: Vec<u8>,
 }
 
@@ -41,10 +42,8 @@ impl Served {
     }
 
     pub fn client(&self) -> Client {
-        let stream = TcpStream::connect(&self.host).unwrap();
-        stream.set_nodelay(true).unwrap();
-        let headers = format!("Host: {}\r\nAuthorization: Bearer {}\r\n", self.host, self.token);
-        Client { stream: BufReader::new(stream), headers }
+        let headers = vec![format!("Authorization: Bearer {}", self.token)];
+        Client { headers, ..Client::new(&format!("http://{}", self.host)) }
     }
 }
 
@@ -56,19 +55,25 @@ impl Drop for Served {
 }
 
 impl Client {
+    pub fn new(url: &str) -> Self {
+        let agent = Agent::config_builder().proxy(None).http_status_as_error(false).build().into();
+        Self { agent, url: url.to_owned(), headers: Vec::new() }
+    }
+
     /// `request` is a method and a path: `GET /api/branches`.
     pub fn send(&mut self, request: &str, body: &str) -> Reply {
-        let (headers, length) = (&self.headers, body.len());
-        let text = format!("{request} HTTP/1.1\r\n{headers}Content-Length: {length}\r\n\r\n{body}");
-        // A refusal may come, and close the connection, before the body is through.
-        let _ = self.stream.get_mut().write_all(text.as_bytes());
-        let mut head = String::new();
-        while self.stream.read_line(&mut head).unwrap() > "\r\n".len() {}
-        head.make_ascii_lowercase();
-        let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
-        let mut body = vec![0; length.parse().unwrap()];
-        self.stream.read_exact(&mut body).unwrap();
-        Reply { status: head["HTTP/1.1 ".len()..][..3].parse().unwrap(), head, body }
+        let (method, path) = request.split_once(' ').unwrap();
+        let mut request = Request::builder().method(method).uri(format!("{}{path}", self.url));
+        for (name, value) in self.headers.iter().map(|header| header.split_once(": ").unwrap()) {
+            request = request.header(name, value);
+        }
+        let response = match method {
+            "GET" | "DELETE" => self.agent.run(request.body(()).unwrap()),
+            _ => self.agent.run(request.body(body).unwrap()),
+        };
+        let (head, body) = response.unwrap().into_parts();
+        let body = body.into_with_config().read_to_vec().unwrap();
+        Reply { status: head.status.as_u16(), headers: head.headers, body }
     }
 }
 
@@ -76,7 +81,8 @@ impl Reply {
     /// The body of a reply that must have this status.
     #[track_caller]
     pub fn json(&self, status: u16) -> Value {
-        assert_eq!(self.status, status, "{}{}", self.head, String::from_utf8_lossy(&self.body));
+        let body = String::from_utf8_lossy(&self.body);
+        assert_eq!(self.status, status, "{:?}\n{body}", self.headers);
         serde_json::from_slice(&self.body).unwrap()
     }
 }
