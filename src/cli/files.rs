@@ -9,6 +9,10 @@ use convo::workspace::{FilePath, OnConflict, Progress};
 use convo::{Repo, Result};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use super::interrupt;
+use super::render::files::name;
+use super::shell::Shell;
+
 /// A snapshot that is over sooner shows no bar.
 const PATIENCE: Duration = Duration::from_millis(300);
 
@@ -66,8 +70,24 @@ pub fn paths(repo: &Repo, typed: &[PathBuf]) -> Result<Vec<FilePath>> {
     typed.iter().map(|path| repo.file_path(path)).collect()
 }
 
+/// Names the files that a scratch copy lacks.
+pub fn warn_of_missing(shell: &Shell, missing: &[FilePath]) {
+    for file in missing {
+        shell.warn(format_args!("{} was not captured; --copy brings it as it is now", name(file)));
+    }
+}
+
+/// Follows the library's work on the files. A signal waits until the last of them is written.
+pub fn show_progress(progress: Progress) {
+    match progress {
+        Progress::Read { done, total } => draw_bar(done, total),
+        Progress::Writing => interrupt::defer(),
+        Progress::Written => interrupt::resume(),
+    }
+}
+
 /// Draws on stderr, if that is a terminal.
-pub fn show_progress(Progress { done, total }: Progress) {
+fn draw_bar(done: usize, total: usize) {
     static START: OnceLock<Instant> = OnceLock::new();
     static BAR: OnceLock<ProgressBar> = OnceLock::new();
     if START.get_or_init(Instant::now).elapsed() < PATIENCE {

@@ -7,6 +7,7 @@ mod confirm;
 mod editor;
 mod files;
 mod input;
+mod interrupt;
 mod output;
 mod picker;
 mod render;

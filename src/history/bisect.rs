@@ -1,6 +1,6 @@
 //! `bisect`: finds the first turn whose files fail a test. Turns that changed no file are not tried.
 
-use super::files::no_snapshot;
+use super::files::{no_snapshot, snapshot_before};
 use crate::object::Snapshot;
 use crate::repo::TurnRange;
 use crate::store::StoredCommit;
@@ -97,12 +97,8 @@ fn candidates(range: &TurnRange, turns: &[StoredCommit]) -> Vec<Candidate> {
     let of = |turn: &StoredCommit| {
         Some(Candidate { snapshot: turn.facts.snapshot?, turn: Some(turn.clone()) })
     };
-    let before_first = || {
-        let facts = &turns.first()?.facts;
-        let then = facts.snapshot?;
-        let files = facts.file_changes.first().map_or(then.files, |change| change.before);
-        Some(Candidate { turn: None, snapshot: Snapshot { files, ..then } })
-    };
+    let before_first =
+        || Some(Candidate { turn: None, snapshot: snapshot_before(turns.first()?)? });
     let start = range.base.as_ref().map_or_else(before_first, of);
     let mut all: Vec<Candidate> = start.into_iter().chain(turns.iter().filter_map(of)).collect();
     all.dedup_by_key(|candidate| candidate.snapshot.files);

@@ -10,7 +10,9 @@ use bstr::ByteSlice;
 use bytes::Bytes;
 use similar::{Algorithm, DiffOp};
 
-use crate::object::{Actor, FileChange, Node, Role, TreeId};
+use super::files::files_before;
+use super::rewind::is_prompt;
+use crate::object::{Actor, FileChange, Node, TreeId};
 use crate::store::{Store, StoredCommit};
 use crate::workspace::{self, FilePath, Lookup};
 use crate::{Error, Result, View};
@@ -21,34 +23,30 @@ const PATIENCE: Duration = Duration::from_secs(2);
 pub struct Blame {
     /// Each line, with its line end.
     pub lines: Vec<(Bytes, Origin)>,
-    turns: Vec<StoredCommit>,
-    /// For each turn, the number of the latest prompt up to it.
-    prompts: Vec<Option<u64>>,
+    pub authors: Vec<Author>,
+}
+
+/// One change that wrote some of the lines.
+pub struct Author {
+    /// The turn that holds it.
+    pub turn: StoredCommit,
+    pub by: Actor,
+    /// The prompt that it was made with, or in answer to.
+    pub prompt: Option<StoredCommit>,
+    /// A rewrite has kept the change, but not that prompt.
+    pub is_prompt_left_out: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
-    Turn {
-        number: u64,
-        by: Actor,
-    },
+    /// A position among [`Blame::authors`].
+    Author(usize),
     /// It was there when the conversation began.
     Start,
     /// It is on disk, and no turn has it yet.
     Uncommitted,
     /// Another conversation wrote it, or a path that was left behind.
     Elsewhere,
-}
-
-impl Blame {
-    pub fn turn(&self, number: u64) -> &StoredCommit {
-        &self.turns[number as usize - 1]
-    }
-
-    /// The prompt that a turn holds, or follows from.
-    pub fn prompt_of(&self, number: u64) -> Option<&StoredCommit> {
-        self.prompts[number as usize - 1].map(|prompt| self.turn(prompt))
-    }
 }
 
 impl View<'_> {
@@ -61,29 +59,61 @@ impl View<'_> {
             None => self.needed_files_at(tip.as_ref())?.files,
         };
         let baseline = self.baseline()?.filter(|_| disk.is_some());
-        let (store, turns) = (self.store(), self.store().turns_after(0, tip.as_ref())?);
-        let mut trace = Trace::new(store, files, path)?;
+        let mut trace = Trace::new(self.store(), files, path)?;
         if let Some(baseline) = baseline {
             let change = FileChange { before: baseline.files, after: files, by: Actor::User };
             trace.undo(&change, Origin::Uncommitted)?;
         }
-        for turn in turns.iter().rev() {
+        let (mut authors, mut start) = (Vec::new(), baseline.map(|baseline| baseline.files));
+        let mut turns = self.store().ancestors(tip);
+        while trace.unexplained > 0
+            && let Some(turn) = turns.next().transpose()?
+        {
             for change in turn.facts.file_changes.iter().rev() {
-                if trace.origins.contains(&None) {
-                    trace.undo(change, Origin::Turn { number: turn.number(), by: change.by })?;
+                if trace.undo(change, Origin::Author(authors.len()))? {
+                    authors.push(self.author_of(change, &turn)?);
                 }
             }
+            start = files_before(&turn).or(start);
         }
-        let start = turns.iter().find_map(|turn| {
-            let before = turn.facts.file_changes.first().map(|change| change.before);
-            before.or(turn.facts.snapshot.map(|snapshot| snapshot.files))
-        });
-        let lines = trace.finish(start.or(baseline.map(|baseline| baseline.files)))?;
-        let prompts = turns.iter().scan(None, |prompt, turn| {
-            *prompt = turn.summary.roles.contains(&Role::User).then(|| turn.number()).or(*prompt);
-            Some(*prompt)
-        });
-        Ok(Blame { lines, prompts: prompts.collect(), turns })
+        Ok(Blame { lines: trace.finish(start)?, authors })
+    }
+
+    fn author_of(&self, change: &FileChange, turn: &StoredCommit) -> Result<Author> {
+        let prompts_through = |turn: &StoredCommit| {
+            let turns = self.store().ancestors(Some(turn.clone()));
+            turns.filter(|turn| turn.as_ref().map_or(true, is_prompt))
+        };
+        let asked = prompts_through(&self.maker_of(change, turn)?).next().transpose()?;
+        let mut author =
+            Author { turn: turn.clone(), by: change.by, prompt: None, is_prompt_left_out: false };
+        let Some(asked) = asked else { return Ok(author) };
+        // A prompt may have taken over the changes of a dropped reply to the prompt before it.
+        for prompt in prompts_through(turn).take(2) {
+            let prompt = author.prompt.insert(prompt?);
+            if prompt.id == asked.id
+                || self.evolution(prompt.clone())?.iter().any(|old| old.id == asked.id)
+            {
+                return Ok(author);
+            }
+        }
+        Ok(Author { prompt: Some(asked), is_prompt_left_out: true, ..author })
+    }
+
+    /// The commit that first held a change which `turn` holds now, as far as earlier versions tell.
+    fn maker_of(&self, change: &FileChange, turn: &StoredCommit) -> Result<StoredCommit> {
+        let holds = |commit: &StoredCommit| commit.facts.file_changes.contains(change);
+        let mut maker = turn.clone();
+        // It came from the turns that were rewritten into this one, or from those dropped before them.
+        while let Some(last) = self.predecessors(&maker)?.pop() {
+            let mut replaced = self.store().ancestors(Some(last));
+            let is_sought = |old: &StoredCommit| Some(old.id) == maker.parent || holds(old);
+            match replaced.find(|old| old.as_ref().map_or(true, is_sought)).transpose()? {
+                Some(old) if holds(&old) && Some(old.id) != maker.parent => maker = old,
+                _ => break,
+            }
+        }
+        Ok(maker)
     }
 }
 
@@ -95,6 +125,8 @@ struct Trace<'a> {
     /// The file being blamed.
     text: Bytes,
     origins: Vec<Option<Origin>>,
+    /// How many of those are `None`.
+    unexplained: usize,
     /// The file at this point.
     version: Bytes,
     /// For each line of `version`, the line of `text` that it became.
@@ -121,6 +153,7 @@ impl<'a> Trace<'a> {
                     path,
                     text,
                     origins,
+                    unexplained: count,
                     version,
                     carried,
                     latest: (files, node),
@@ -135,11 +168,11 @@ impl<'a> Trace<'a> {
         })
     }
 
-    /// Goes back over one change, which is the `origin` of the lines that it added.
-    fn undo(&mut self, change: &FileChange, origin: Origin) -> Result<()> {
+    /// Goes back over one change, which is the `origin` of the lines that it added. Says if there were any.
+    fn undo(&mut self, change: &FileChange, origin: Origin) -> Result<bool> {
         let (after, mut before) = (self.node(change.after)?, self.node(change.before)?);
         if before == after || after == Some(Node::NotCaptured) {
-            return Ok(());
+            return Ok(false);
         }
         if before.is_none() {
             let mut files = workspace::diff(self.store, change.before, change.after)?.into_iter();
@@ -148,14 +181,14 @@ impl<'a> Trace<'a> {
             }
         }
         self.reach(contents(self.store, after)?);
-        for line in self.go_to(contents(self.store, before)?) {
-            self.origins[line] = Some(origin);
-        }
-        Ok(())
+        let added = self.go_to(contents(self.store, before)?);
+        added.iter().for_each(|&line| self.origins[line] = Some(origin));
+        self.unexplained -= added.len();
+        Ok(!added.is_empty())
     }
 
     fn finish(mut self, start: Option<TreeId>) -> Result<Vec<(Bytes, Origin)>> {
-        if let Some(start) = start.filter(|_| self.origins.contains(&None)) {
+        if let Some(start) = start.filter(|_| self.unexplained > 0) {
             let node = self.node(start)?;
             self.reach(contents(self.store, node)?);
             self.carried

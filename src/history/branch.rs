@@ -12,23 +12,7 @@ impl Repo {
 
     /// Deletes a branch, and leaves its turns as an abandoned tip. A branch with a queue takes `force`.
     pub fn delete_branch(&self, name: &str, force: bool) -> Result<Moved> {
-        self.transact(&format!("branch -d {name}"), |tx| {
-            let line = tx.existing_branch(name)?;
-            if tx.head()? == line {
-                let cause = format!("HEAD is on {name}");
-                return Err(
-                    Error::invalid(cause).with_hint("`convo checkout` another branch first")
-                );
-            }
-            if !force && !tx.queue(&line)?.is_empty() {
-                let cause = format!("{name} has messages in its queue");
-                return Err(Error::invalid(cause).with_hint("-f deletes them with it"));
-            }
-            let abandoned = tx.leave(&line, None)?;
-            tx.set(line.tip_ref(), None);
-            tx.set(line.queue_ref(), None);
-            Ok(Moved { line, tip: None, abandoned })
-        })
+        self.transact("branch -d", |tx| tx.delete_branch(name, force))
     }
 
     /// Renames a branch, or with `None` the current one. With `force`, it may replace another.
@@ -65,6 +49,23 @@ impl Transaction<'_> {
         let (line, tip) = (Line::Branch(name.to_owned()), self.resolve(revision)?);
         let abandoned = self.move_line(&line, tip.as_ref())?;
         Ok(Moved { line, tip, abandoned })
+    }
+
+    pub fn delete_branch(&mut self, name: &str, force: bool) -> Result<Moved> {
+        self.set_command(format!("branch -d {name}"));
+        let line = self.existing_branch(name)?;
+        if self.head()? == line {
+            let cause = format!("HEAD is on {name}");
+            return Err(Error::invalid(cause).with_hint("`convo checkout` another branch first"));
+        }
+        if !force && !self.queue(&line)?.is_empty() {
+            let cause = format!("{name} has messages in its queue");
+            return Err(Error::invalid(cause).with_hint("-f deletes them with it"));
+        }
+        let abandoned = self.leave(&line, None)?;
+        self.set(line.tip_ref(), None);
+        self.set(line.queue_ref(), None);
+        Ok(Moved { line, tip: None, abandoned })
     }
 
     fn check_new_branch(&self, name: &str, force: bool) -> Result<()> {

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::paused::{self, Sorted};
 use super::queue::on_channel;
-use super::{StateUpdate, keyed, shared_state};
+use super::{StateUpdate, keyed};
 use crate::format::json::Json;
 use crate::message::Message;
 use crate::object::{
@@ -66,7 +66,7 @@ impl Transaction<'_> {
     pub fn commit(&mut self, new: &NewTurn) -> Result<Committed> {
         let line = self.line().clone();
         self.prefetch(
-            shared_state::refs(&line).into_iter().chain([line.tip_ref(), line.queue_ref()]),
+            line.shared_state_refs().into_iter().chain([line.tip_ref(), line.queue_ref()]),
         )?;
         let is_new_branch = self.get(&line.tip_ref())?.is_none();
         let tip = self.tip()?;
@@ -190,6 +190,8 @@ impl Transaction<'_> {
             artifacts.insert(name.clone().into(), blob.map(Node::File));
         }
         facts.artifacts = keyed::apply(self.objects(), facts.artifacts, &artifacts)?;
+        facts.links.extend_from_slice(&queued.links);
+        facts.metadata.extend(queued.metadata.clone());
         for revision in &new.links {
             let name = self.branch_named(revision)?.map(str::to_owned);
             facts.links.push(Link {
@@ -239,7 +241,7 @@ fn split_queue(mut queue: Queue, channel: Option<&str>) -> (Queue, Queue) {
     (Queue { entries, ..Queue::default() }, queue)
 }
 
-/// Makes each run of user messages one message. It has all their labels, and their channel if they agree.
+/// Makes each run of user messages on one channel a single message, with all their labels.
 fn join_user_messages(records: Vec<Record>) -> Vec<Record> {
     let is_user = |record: &Record| record.kind.role() == Some(Role::User);
     let join = |run: &[Record]| {
@@ -247,10 +249,7 @@ fn join_user_messages(records: Vec<Record>) -> Vec<Record> {
             return run.to_vec();
         }
         let parts = run.iter().flat_map(format::view).flat_map(|message| message.parts).collect();
-        let channel = run[0]
-            .kind
-            .channel()
-            .filter(|&first| run.iter().all(|record| record.kind.channel() == Some(first)));
+        let channel = run[0].kind.channel();
         let mut labels: Vec<_> =
             run.iter().flat_map(|record| record.kind.labels()).cloned().collect();
         labels.sort();
@@ -260,5 +259,7 @@ fn join_user_messages(records: Vec<Record>) -> Vec<Record> {
         let joined = format::compose(&Message::new(Role::User, parts)).into_iter();
         joined.map(|record| Record { kind: kind.clone(), ..record }).collect()
     };
-    records.chunk_by(|a, b| is_user(a) && is_user(b)).flat_map(join).collect()
+    let are_joined =
+        |a: &Record, b: &Record| is_user(a) && is_user(b) && a.kind.channel() == b.kind.channel();
+    records.chunk_by(are_joined).flat_map(join).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use crate::object::{Node, Snapshot};
+use crate::object::{Node, Snapshot, TreeId};
 use crate::store::StoredCommit;
 use crate::workspace::{self, FileDiff, FilePath, Lookup, Step, path};
 use crate::{Context, Error, Result, View};
@@ -98,11 +98,7 @@ impl View<'_> {
         let Some(first) = self.store().turn_number(self.latest_tip()?.as_ref(), 1)? else {
             return self.baseline();
         };
-        let before = first.facts.file_changes.first().map(|change| change.before);
-        Ok(first
-            .facts
-            .snapshot
-            .map(|then| Snapshot { files: before.unwrap_or(then.files), ..then }))
+        Ok(snapshot_before(&first))
     }
 
     /// The current branch's tip or, if it has been reset to turn 0, the last that it had.
@@ -117,6 +113,17 @@ impl View<'_> {
         }
         self.store().tip(tip)
     }
+}
+
+/// The files that a turn began with.
+pub(super) fn files_before(turn: &StoredCommit) -> Option<TreeId> {
+    let changed = turn.facts.file_changes.first().map(|change| change.before);
+    changed.or(turn.facts.snapshot.map(|snapshot| snapshot.files))
+}
+
+/// As [`files_before`], under the turn's own ignore rules.
+pub(super) fn snapshot_before(turn: &StoredCommit) -> Option<Snapshot> {
+    Some(Snapshot { files: files_before(turn)?, ..turn.facts.snapshot? })
 }
 
 pub(super) fn no_snapshot(turn: Option<&StoredCommit>) -> String {

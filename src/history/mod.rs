@@ -34,7 +34,7 @@ mod stretch;
 mod tag;
 
 pub use self::bisect::{Bisected, Candidate, Verdict};
-pub use self::blame::{Blame, Origin};
+pub use self::blame::{Author, Blame, Origin};
 pub use self::checkout::Switched;
 pub use self::commit::{Committed, NewTurn, grown};
 pub use self::diff::{KeyDiff, MessageDiff, TurnMessage};

@@ -7,12 +7,11 @@ use crate::{Error, Repo, Result, View};
 impl Repo {
     /// Drops every abandoned path that holds the turn, and returns their tips.
     pub fn prune(&self, revision: &str, dry_run: bool) -> Result<Vec<StoredCommit>> {
-        let prune = |tx: &mut crate::repo::Transaction| {
+        self.transact_unless(dry_run, "prune", |tx| {
             let tips = tx.abandoned_through(&tx.resolve_commit(revision)?)?;
             tips.iter().for_each(|tip| tx.set(RefName::abandoned(tip.id), None));
             Ok(tips)
-        };
-        if dry_run { self.rehearse(prune) } else { self.transact("prune", prune) }
+        })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::paused;
 use crate::object::{EntryKind, Record};
-use crate::repo::{Purpose, Queue};
+use crate::repo::{Purpose, Queue, USAGE};
 use crate::{Error, Repo, Result};
 
 impl Repo {
@@ -38,8 +38,8 @@ impl Repo {
     }
 
     /// Removes the queue's entry at `position`, which counts from 1.
-    pub fn drop_queued(&self, position: usize) -> Result<Record> {
-        self.transact(&format!("queue drop {position}"), |tx| {
+    pub fn drop_queued(&self, position: usize, dry_run: bool) -> Result<Record> {
+        self.transact_unless(dry_run, &format!("queue drop {position}"), |tx| {
             let line = tx.line().clone();
             let mut queue = tx.queue(&line)?;
             if !(1..=queue.entries.len()).contains(&position) {
@@ -48,14 +48,15 @@ impl Repo {
                 return Err(Error::not_found(cause).with_hint("`convo queue` lists them"));
             }
             let dropped = tx.store().record(queue.entries.remove(position - 1))?;
+            queue.metadata.remove(USAGE);
             tx.set_queue(&line, queue)?;
             Ok(dropped)
         })
     }
 
     /// Empties the queue, and returns how many entries it had.
-    pub fn clear_queue(&self) -> Result<usize> {
-        self.transact("queue clear", |tx| {
+    pub fn clear_queue(&self, dry_run: bool) -> Result<usize> {
+        self.transact_unless(dry_run, "queue clear", |tx| {
             let line = tx.line().clone();
             let entries = tx.queue(&line)?.entries.len();
             tx.set_queue(&line, Queue::default())?;

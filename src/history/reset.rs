@@ -1,8 +1,8 @@
 //! `reset`: going back moves a pointer, and leaves what came after as an abandoned tip.
 
 use super::{Scope, keyed};
-use crate::object::Facts;
-use crate::repo::{Line, Queue, Transaction};
+use crate::object::{Facts, LinkKind};
+use crate::repo::{Line, Queue, Transaction, USAGE, join_metadata};
 use crate::store::StoredCommit;
 use crate::{Repo, Result};
 
@@ -70,17 +70,21 @@ impl Transaction<'_> {
     fn left_behind(&self, old_tip: &StoredCommit, new_tip: Option<&StoredCommit>) -> Result<Queue> {
         let store = self.store();
         let base = store.fork_point(Some(old_tip), new_tip)?;
-        let mut entries = Vec::new();
+        let mut queue = Queue::default();
         for commit in
             store.turns_after(base.as_ref().map_or(0, StoredCommit::number), Some(old_tip))?
         {
-            entries.extend(store.get(commit.turn_id()?)?.entries);
+            queue.entries.extend(store.get(commit.turn_id()?)?.entries);
+            let Facts { links, metadata, .. } = commit.facts;
+            queue.links.extend(links.into_iter().filter(|link| link.kind != LinkKind::ForkedFrom));
+            join_metadata(&mut queue.metadata, metadata);
+        }
+        if base.as_ref().map(|base| base.id) != new_tip.map(|tip| tip.id) {
+            queue.metadata.remove(USAGE);
         }
         let before = base.map_or_else(Facts::default, |base| base.facts);
-        Ok(Queue {
-            entries,
-            state: keyed::changes(store, before.state, old_tip.facts.state)?,
-            artifacts: keyed::changes(store, before.artifacts, old_tip.facts.artifacts)?,
-        })
+        queue.state = keyed::changes(store, before.state, old_tip.facts.state)?;
+        queue.artifacts = keyed::changes(store, before.artifacts, old_tip.facts.artifacts)?;
+        Ok(queue)
     }
 }

@@ -5,30 +5,19 @@
 
 use super::{State, keyed, state};
 use crate::object::{Node, TreeId};
-use crate::repo::{KeyChanges, Line, RefName, RefValue, Transaction};
+pub use crate::repo::SCOPES;
+use crate::repo::{KeyChanges, RefValue, Transaction};
 use crate::store::Store;
 use crate::{Result, View};
-
-pub const SCOPES: [&str; 2] = ["app:", "user:"];
 
 pub fn is_shared(key: &str) -> bool {
     SCOPES.iter().any(|scope| key.starts_with(scope))
 }
 
-/// The ref of each scope. The branch `app/user/id` names both; branches named otherwise share one of each.
-pub fn refs(line: &Line) -> [RefName; 2] {
-    let (app, user) = match line.branch().unwrap_or_default().splitn(3, '/').collect::<Vec<_>>()[..]
-    {
-        [app, user, _] => (app, user),
-        _ => ("", ""),
-    };
-    [RefName::new("app-state", app), RefName::new("user-state", &format!("{app}/{user}"))]
-}
-
 /// Sets or removes shared keys, and returns what a turn now sees.
 pub fn update(tx: &mut Transaction, keys: &[(&str, Option<&str>)]) -> Result<Option<TreeId>> {
     let mut scopes = KeyChanges::new();
-    for (scope, name) in SCOPES.into_iter().zip(refs(tx.line())) {
+    for (scope, name) in SCOPES.into_iter().zip(tx.line().shared_state_refs()) {
         let before = tx.get(&name)?.and_then(|value| value.id());
         let after = state::update(
             tx.objects(),
@@ -53,7 +42,7 @@ pub fn seen(store: &Store, scopes: Option<TreeId>) -> Result<State> {
 /// The keys as the current branch has them now.
 pub fn current(view: &View) -> Result<State> {
     let mut all = State::new();
-    for name in refs(view.line()) {
+    for name in view.line().shared_state_refs() {
         all.extend(state::read(view.store(), view.get(&name)?.and_then(|value| value.id()))?);
     }
     Ok(all)

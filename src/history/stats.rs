@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use crate::message::Usage;
 use crate::object::IdSet;
+use crate::repo::recorded_usage;
 use crate::store::Tokens;
 use crate::{Result, View, format};
 
@@ -71,10 +72,11 @@ impl View<'_> {
             stats.tool_calls +=
                 messages.iter().map(|message| message.calls().count()).sum::<usize>();
             // A turn is one reply, however many records repeat its usage.
-            let recorded =
-                commit.facts.metadata.get("usage").and_then(|usage| format::usage(usage));
-            if let Some(Usage { input, output }) =
-                messages.iter().rev().find_map(|message| message.usage).or(recorded)
+            if let Some(Usage { input, output }) = messages
+                .iter()
+                .rev()
+                .find_map(|message| message.usage)
+                .or_else(|| recorded_usage(&commit.facts))
             {
                 stats.input_tokens = stats.input_tokens.saturating_add(input);
                 stats.output_tokens = stats.output_tokens.saturating_add(output);

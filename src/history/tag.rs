@@ -37,8 +37,8 @@ impl Repo {
     }
 
     /// Deletes a tag, and returns the turn that it was at.
-    pub fn delete_tag(&self, name: &str) -> Result<StoredCommit> {
-        self.transact(&format!("tag -d {name}"), |tx| {
+    pub fn delete_tag(&self, name: &str, dry_run: bool) -> Result<StoredCommit> {
+        self.transact_unless(dry_run, &format!("tag -d {name}"), |tx| {
             let Some(commit) = tx.tagged(name)? else { return Err(tx.unknown_name("tag", name)?) };
             tx.untag(&commit, None)?;
             tx.set(RefName::tag(name), None);

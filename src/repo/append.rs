@@ -1,10 +1,26 @@
 //! Makes a commit, and derives the summary that is stored beside it.
 
+use std::collections::BTreeMap;
+
 use super::Transaction;
-use crate::message::{self, Message};
+use crate::message::{self, Message, Usage};
 use crate::object::{Commit, EntryKind, Facts, Record, Role};
 use crate::store::{Store, StoredCommit, Summary, Tokens};
 use crate::{Result, format};
+
+/// The metadata key of a provider's token count, which is about a turn's first reply, after one context.
+pub const USAGE: &str = "usage";
+
+/// The usage that a turn's metadata records.
+pub fn recorded_usage(facts: &Facts) -> Option<Usage> {
+    format::usage(facts.metadata.get(USAGE)?)
+}
+
+/// Adds a later turn's metadata, as the two become one turn. The later value wins, except for [`USAGE`].
+pub fn join_metadata(metadata: &mut BTreeMap<String, String>, later: BTreeMap<String, String>) {
+    let first_usage = metadata.remove_entry(USAGE);
+    metadata.extend(later.into_iter().chain(first_usage));
+}
 
 impl Transaction<'_> {
     /// Stages a turn after `parent`. No ref moves.
@@ -31,7 +47,7 @@ pub fn summarize(
 ) -> Result<Summary> {
     // What a provider counted is no longer true of a turn whose context a rewrite has changed.
     let has_moved = facts.rewrite.as_ref().is_some_and(|rewrite| rewrite.context.is_some());
-    let mut reported = facts.metadata.get("usage").and_then(|usage| format::usage(usage));
+    let mut reported = recorded_usage(facts);
     let mut tokens = parent.map_or(Tokens::default(), |parent| parent.summary.tokens);
     let (mut messages, mut roles) = (Vec::<Message>::new(), Vec::new());
     let mut injected = Vec::new();

@@ -19,8 +19,8 @@ use crate::object::{Actor, Facts, FileChange, Snapshot, Tree, TreeId};
 use crate::store::Writer;
 use crate::store::engine::Applied;
 use crate::workspace::{
-    self, FileDiff, FilePath, Guard, OnConflict, Options, Plan, Reason, Scan, Skipped, Step,
-    Workspace, path,
+    self, FileDiff, FilePath, Guard, OnConflict, Options, Plan, Progress, Reason, Scan, Skipped,
+    Step, Workspace, path,
 };
 use crate::{Error, Result};
 
@@ -82,7 +82,7 @@ impl Repo {
             tx.file_work.is_forced = options.force;
             Ok((work(tx)?, tx.file_work.plan.clone()))
         };
-        if options.dry_run { self.rehearse(work) } else { self.transact(command, work) }
+        self.transact_unless(options.dry_run, command, work)
     }
 
     /// The workspace path of `path`, which is absolute or starts where the repository was looked for.
@@ -123,8 +123,9 @@ impl Repo {
 
 /// Refuses a folder that holds far more than a project, private keys included.
 pub(super) fn check_trackable(project: &Path, home: Option<&Path>) -> Result<()> {
+    let project = project.canonicalize().unwrap_or_else(|_| project.to_owned());
     let what = match home.and_then(|home| home.canonicalize().ok()) {
-        _ if project.parent().is_none() => "the root of the file system",
+        _ if project == Path::new("/") => "the root of the file system",
         Some(home) if home == project => "your home folder",
         _ => return Ok(()),
     };
@@ -365,27 +366,34 @@ impl Transaction<'_> {
         Ok((self.file_work.workspace.as_ref().expect("it was just locked"), &mut self.view.objects))
     }
 
-    /// Runs `store`, which makes the operation durable, in its place among the steps of a restore.
-    pub(super) fn around_files(
-        &mut self,
-        store: impl FnOnce(&mut Self) -> Result<Applied>,
-    ) -> Result<Applied> {
+    /// Makes the operation durable, in its place among the steps of a restore.
+    pub(super) fn finish_with_files(&mut self) -> Result<Applied> {
         let FileWork { workspace, scan, plan, .. } = std::mem::take(&mut self.file_work);
-        let Some(workspace) = workspace else { return store(self) };
+        let Some(workspace) = workspace else { return self.finish() };
+        let progress = self.repo().settings.progress.filter(|_| !plan.writes.is_empty());
+        progress.inspect(|report| report(Progress::Writing));
+        let applied = self.finish_in(&workspace, scan, &plan.writes);
+        progress.inspect(|report| report(Progress::Written));
+        applied
+    }
+
+    fn finish_in(
+        &mut self,
+        workspace: &Workspace,
+        scan: Option<Scan>,
+        writes: &[FileDiff],
+    ) -> Result<Applied> {
         let mut drafts = None;
-        if !plan.writes.is_empty() {
+        if !writes.is_empty() {
             let last = self.operations().next().transpose()?.map_or(0, |last| last.number);
-            drafts = Some(workspace.draft(self.store(), &plan.writes, last)?);
+            drafts = Some(workspace.draft(self.store(), writes, last)?);
         }
-        let applied = store(self)?;
+        let applied = self.finish()?;
         let Applied::Done(number @ 1..) = applied else { return Ok(applied) };
         scan.into_iter().for_each(|mut scan| workspace.remember(&mut scan));
         if let Some(drafts) = drafts {
-            workspace.apply(&plan.writes, drafts).map_err(|error| {
-                error.with_hint(format!(
-                    "`convo op revert {number}` takes back the rest of this command"
-                ))
-            })?;
+            let hint = format!("`convo op revert {number}` takes back the rest of this command");
+            workspace.apply(writes, drafts).map_err(|error| error.with_hint(hint))?;
         }
         // A hook tells the user nothing, so it leaves the warning for a command that does.
         if self.purpose != Purpose::Recording {

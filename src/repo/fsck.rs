@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::fold::fold;
 use super::refs::RefRow;
 use super::{Operation, RefName, RefValue, Repo, names, summarize};
-use crate::object::{CommitId, Id, IdMap, IdSet, Kind, Strength};
+use crate::object::{CommitId, Id, IdMap, IdSet};
 use crate::store::engine::{Batch, Range, Write};
 use crate::store::{Inventory, Store, StoredCommit};
 use crate::{ErrorKind, Result};
@@ -260,31 +261,9 @@ impl Tracer<'_> {
     }
 
     fn is_whole(&mut self, root: Id) -> bool {
-        let mut stack = vec![root];
-        while let Some(&id) = stack.last() {
-            if self.is_whole.contains_key(&id) {
-                stack.pop();
-                continue;
-            }
-            let named =
-                self.store.read(id).and_then(|(kind, bytes)| Kind::references(kind, &bytes));
-            let Ok(named) = named else {
-                self.is_whole.insert(id, self.store.was_left_out(id).unwrap_or(false));
-                continue;
-            };
-            let named = named
-                .iter()
-                .filter(|reference| reference.strength == Strength::Strong)
-                .map(|reference| reference.id);
-            match named
-                .clone()
-                .map(|id| self.is_whole.get(&id).copied())
-                .collect::<Option<Vec<bool>>>()
-            {
-                Some(verdicts) => drop(self.is_whole.insert(id, !verdicts.contains(&false))),
-                None => stack.extend(named),
-            }
-        }
-        self.is_whole[&root]
+        let verdict = |id, read: Result<(usize, Vec<bool>)>| {
+            read.map(|(_, named)| !named.contains(&false)).or_else(|_| self.store.was_left_out(id))
+        };
+        fold(self.store, &mut self.is_whole, root, verdict).unwrap_or(false)
     }
 }

@@ -4,10 +4,12 @@
 
 mod append;
 pub mod config;
+mod create;
 mod files;
+mod fold;
 mod fsck;
 mod gc;
-mod location;
+
 mod names;
 mod operation;
 mod purge;
@@ -25,6 +27,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 pub use self::append::summarize;
+pub(crate) use self::append::{USAGE, join_metadata, recorded_usage};
+pub use self::create::NewFolders;
 pub use self::files::{Captured, FileOptions, file_conflict};
 pub use self::fsck::{Affected, Checked};
 pub use self::gc::Collected;
@@ -32,16 +36,16 @@ pub use self::names::{NameIndex, Names};
 pub use self::operation::{FileWrites, Operation, Purpose, RefChange};
 pub use self::purge::{PurgePlan, Secret};
 pub use self::queue::{KeyChanges, Queue};
-pub use self::refs::{Line, RefName, RefValue, check_name};
+pub use self::refs::{Line, RefName, RefValue, SCOPES, check_name};
 pub use self::revision::{TurnRange, is_turn_number};
 pub use self::roster::{Process, Roster, RosterLock, Session};
 pub use self::transaction::Transaction;
 pub use self::view::{Named, View};
 use crate::object::Time;
-use crate::store::Store;
-use crate::store::engine::EngineKind;
+use crate::store::{Location, Store, Url};
+
 use crate::workspace::{FilePath, Progress, path};
-use crate::{Context, Error, Result};
+use crate::{Error, Result};
 
 /// The name of the store's folder inside a project.
 pub const STORE_FOLDER: &str = ".convo";
@@ -73,46 +77,11 @@ pub struct Settings {
     pub home: Option<PathBuf>,
     /// Where the user's configuration is, if not in `.config` under `home`.
     pub config_home: Option<PathBuf>,
-    /// Hears of each file that a snapshot reads, from any thread.
+    /// Hears of each file that a snapshot reads, from any thread, and of when files are being written.
     pub progress: Option<fn(Progress)>,
 }
 
 impl Repo {
-    /// Makes a repository in `project`'s `.convo` folder. It tracks no files until it is told to.
-    pub fn create_in(project: &Path, engine: EngineKind, settings: Settings) -> Result<Self> {
-        std::fs::create_dir_all(project).context(project.display())?;
-        let project = project.canonicalize().context(project.display())?;
-        let repo = Self::create(&project.join(STORE_FOLDER), engine, settings)?;
-        Ok(Self { project: Some(project), ..repo })
-    }
-
-    /// As [`Self::create_in`], with a first snapshot of the files. No store is there until that is done.
-    pub fn create_tracking(
-        project: &Path,
-        engine: EngineKind,
-        settings: Settings,
-    ) -> Result<(Self, Captured)> {
-        std::fs::create_dir_all(project).context(project.display())?;
-        let project = project.canonicalize().context(project.display())?;
-        files::check_trackable(&project, settings.home.as_deref())?;
-        let (folder, mut made) = (project.join(STORE_FOLDER), None);
-        Store::create(&folder, engine, |store| {
-            let (folder, project) = (Some(folder.clone()), Some(project));
-            let repo = Self { folder, project, ..Self::with_store(store.share(), settings) };
-            made = repo.start_with(|tx| tx.track_files())?.map(|captured| (repo, captured));
-            Ok(())
-        })?;
-        Ok(made.expect("a project whose files are tracked has a snapshot"))
-    }
-
-    /// Makes a repository with no workspace, in a folder of its own.
-    pub fn create(folder: &Path, engine: EngineKind, settings: Settings) -> Result<Self> {
-        let store = Store::create(folder, engine, |store| {
-            Self::with_store(store.share(), settings.clone()).start()
-        })?;
-        Ok(Self { folder: Some(folder.to_owned()), ..Self::with_store(store, settings) })
-    }
-
     /// Opens the nearest `.convo` folder at or above `start`, which must be an absolute path.
     pub fn discover(start: &Path, settings: Settings) -> Result<Self> {
         for project in start.ancestors() {
@@ -142,24 +111,18 @@ impl Repo {
         Ok(Self { folder: Some(folder), ..Self::with_store(store, settings) })
     }
 
+    /// Opens the store at a location, such as `"postgres://db/app".parse()?`, with no workspace.
+    pub fn open_at(location: &Location, settings: Settings) -> Result<Self> {
+        match location {
+            Location::Path(path) => Self::open(path, settings),
+            Location::Postgres(url) => Ok(Self::with_store(Store::open_database(url)?, settings)),
+            Location::Server(url) => Err(not_a_store(url)),
+        }
+    }
+
     /// A repository on any engine. A new one needs [`Self::start`].
     pub fn with_store(store: Store, settings: Settings) -> Self {
         Self { store, folder: None, project: None, current_folder: FilePath::default(), settings }
-    }
-
-    /// Writes the first operation, which points HEAD at the first branch.
-    pub fn start(&self) -> Result<()> {
-        self.start_with(|_| Ok(()))
-    }
-
-    fn start_with<T>(&self, work: impl Fn(&mut Transaction) -> Result<T>) -> Result<T> {
-        let branch = self.settings.branch.as_deref().unwrap_or(FIRST_BRANCH);
-        check_name(branch)?;
-        self.on(branch).transact("init", |tx| {
-            tx.set_purpose(Purpose::Init);
-            tx.set_head(branch)?;
-            work(tx)
-        })
     }
 
     /// The same repository, with `branch` as the current one.
@@ -219,4 +182,9 @@ impl Clone for Repo {
             settings: settings.clone(),
         }
     }
+}
+
+fn not_a_store(url: &Url) -> Error {
+    Error::usage(format!("{url} is a server, and a store is a folder or a postgres:// URL"))
+        .with_hint("`convo clone URL` copies what it serves")
 }

@@ -53,7 +53,8 @@ impl Repo {
     pub fn plan_purge(&self, secret: &Secret) -> Result<PurgePlan> {
         let before = self.store.epoch()?.purged;
         let mut purged = before.clone();
-        match secret {
+        let commits = || self.store.inventory().map(|inventory| inventory.commits);
+        let commits = match secret {
             Secret::Text(text) if text.len() < SHORTEST_TEXT => {
                 let cause = format!(
                     "the text to purge needs at least {SHORTEST_TEXT} bytes, or it would match by chance"
@@ -65,10 +66,15 @@ impl Repo {
             Secret::Text(text) => {
                 purged.add_text(text);
                 self.add_lines(&[text], None, &mut purged);
+                commits()?
             }
-            Secret::Path(path) => self.add_versions(path, &mut purged)?,
-        }
-        self.check_structure_survives(&purged)?;
+            Secret::Path(path) => {
+                let commits = commits()?;
+                self.add_versions(path, &commits, &mut purged)?;
+                commits
+            }
+        };
+        self.check_structure_survives(&purged, &commits)?;
         let refs = self.view()?.all_refs()?;
         if let Some((name, _)) =
             refs.iter().find(|(name, _)| purged.is_in(name.to_string().as_bytes()))
@@ -122,9 +128,14 @@ impl Repo {
         self.store.repair(Batch { expected, writes, entry: None }).map(drop)
     }
 
-    fn add_versions(&self, path: &FilePath, purged: &mut Purged) -> Result<()> {
+    fn add_versions(
+        &self,
+        path: &FilePath,
+        commits: &[CommitId],
+        purged: &mut Purged,
+    ) -> Result<()> {
         let mut nodes = IdSet::default();
-        for tree in self.file_trees()? {
+        for tree in self.file_trees(commits)? {
             nodes.extend(Lookup::new(tree).node(&self.store, path)?);
         }
         let mut versions = BTreeSet::new();
@@ -195,7 +206,7 @@ impl Repo {
     }
 
     /// Refuses text whose removal would leave the store or a message unreadable, as that of `content` would.
-    fn check_structure_survives(&self, purged: &Purged) -> Result<()> {
+    fn check_structure_survives(&self, purged: &Purged, commits: &[CommitId]) -> Result<()> {
         let shape = |record: &Record| -> Vec<_> {
             let parts = |message: &crate::message::Message| {
                 message.parts.iter().map(std::mem::discriminant).collect::<Vec<_>>()
@@ -204,7 +215,7 @@ impl Repo {
         };
         let mut names = format::FORMATS.iter().map(|format| format.name).chain([STRUCTURE]);
         let mut breaks = names.any(|name| purged.is_in(name.as_bytes()));
-        for commit in self.store.inventory()?.commits {
+        for &commit in commits {
             let records = self.store.records(&self.store.commit(commit)?)?;
             let cleaned = purged.clean_records(&records);
             breaks |= records
@@ -221,14 +232,14 @@ impl Repo {
     }
 
     /// Every stored tree of workspace files.
-    fn file_trees(&self) -> Result<IdSet<TreeId>> {
+    fn file_trees(&self, commits: &[CommitId]) -> Result<IdSet<TreeId>> {
         let view = self.view()?;
         let mut named: Vec<_> =
             view.all_refs()?.iter().flat_map(|(name, value)| value.objects(name)).collect();
         view.operations().try_for_each(|operation| {
             operation.map(|operation| named.extend(operation.objects()))
         })?;
-        for commit in self.store.inventory()?.commits {
+        for &commit in commits {
             named.extend(self.references_of(commit)?);
         }
         let trees = named

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Line, RefValue, Transaction, View};
 use crate::Result;
-use crate::object::{Entry, Node, Record, Turn, codec};
+use crate::object::{Entry, IdMap, Link, Node, Record, Turn, codec};
 use crate::store::{Store, Writer};
 
 /// New values for keys of the state or the artifacts. `None` removes the key.
@@ -15,6 +15,10 @@ pub struct Queue {
     pub entries: Vec<Entry>,
     pub state: KeyChanges,
     pub artifacts: KeyChanges,
+    /// The conversations that they lead to are kept alive, so none is a fork's origin.
+    pub links: Vec<Link>,
+    /// Keys to raw JSON.
+    pub metadata: BTreeMap<String, String>,
 }
 
 impl Queue {
@@ -32,41 +36,53 @@ impl Queue {
         self.entries.extend(later.entries);
         self.state.extend(later.state);
         self.artifacts.extend(later.artifacts);
+        self.links.extend(later.links);
+        self.metadata.extend(later.metadata);
         self
     }
 
     /// What this queue has that `other` has not. Equal entries count one by one.
     #[must_use]
     pub fn without(&self, other: &Self) -> Self {
-        let mut rest = self.clone();
-        for entry in &other.entries {
-            if let Some(position) = rest.entries.iter().position(|own| own == entry) {
-                rest.entries.remove(position);
-            }
-        }
+        let (mut rest, mut unmatched) = (self.clone(), IdMap::<_, Vec<&Entry>>::default());
+        other.entries.iter().for_each(|entry| unmatched.entry(entry.blob).or_default().push(entry));
+        rest.entries.retain(|entry| {
+            let Some(alike) = unmatched.get_mut(&entry.blob) else { return true };
+            alike.iter().position(|&one| one == entry).map(|at| alike.swap_remove(at)).is_none()
+        });
+        rest.links.retain(|link| !other.links.contains(link));
+        rest.metadata.retain(|key, value| other.metadata.get(key) != Some(value));
         rest.state.retain(|key, value| other.state.get(key) != Some(value));
         rest.artifacts.retain(|key, value| other.artifacts.get(key) != Some(value));
         rest
     }
 
-    /// The ref holds a turn with the entries, then the changes' objects. Its data is the changes.
+    /// The ref holds a turn with the entries, then the other objects named. Its data is the changes,
+    /// then the links and the metadata if there are any.
     pub fn decode(store: &Store, value: Option<&RefValue>) -> Result<Self> {
         let Some((turn, value)) = value.and_then(|value| Some((value.id::<Turn>()?, value))) else {
             return Ok(Self::default());
         };
-        let (state, artifacts) = codec::decode(&value.data)?;
-        Ok(Self { entries: store.get(turn)?.entries, state, artifacts })
+        let mut data = &value.data[..];
+        let (state, artifacts) = codec::decode_next(&mut data)?;
+        let (links, metadata) =
+            if data.is_empty() { Default::default() } else { codec::decode(data)? };
+        Ok(Self { entries: store.get(turn)?.entries, state, artifacts, links, metadata })
     }
 
     pub(super) fn encode(self, objects: &mut Writer) -> Result<Option<RefValue>> {
         if self.is_empty() {
             return Ok(None);
         }
-        let mut value = RefValue::to(objects.put(&Turn { entries: self.entries })?);
-        value.ids.extend(
-            self.state.values().chain(self.artifacts.values()).filter_map(|node| (*node)?.id()),
-        );
-        Ok(Some(value.with_data(codec::encode(&(self.state, self.artifacts)))))
+        let Self { entries, state, artifacts, links, metadata } = self;
+        let mut value = RefValue::to(objects.put(&Turn { entries })?);
+        value.ids.extend(state.values().chain(artifacts.values()).filter_map(|node| (*node)?.id()));
+        value.ids.extend(links.iter().map(|link| link.commit.cast()));
+        codec::encode_into(&(state, artifacts), &mut value.data);
+        if !links.is_empty() || !metadata.is_empty() {
+            codec::encode_into(&(links, metadata), &mut value.data);
+        }
+        Ok(Some(value))
     }
 }
 

@@ -10,6 +10,8 @@ use crate::{Error, Result};
 
 const REF: u8 = b'r';
 const LONGEST_NAME: usize = 512;
+/// How the state keys start that all the branches of one app, or of one user, share.
+pub const SCOPES: [&str; 2] = ["app:", "user:"];
 
 /// `namespace/name`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode, serde::Serialize)]
@@ -177,6 +179,17 @@ impl Line {
 
     pub fn queue_ref(&self) -> RefName {
         RefName::new(RefName::QUEUE, self.branch().unwrap_or_default())
+    }
+
+    /// The ref of each of the [`SCOPES`]. The branch `app/user/id` names both; branches named otherwise
+    /// share one of each.
+    pub fn shared_state_refs(&self) -> [RefName; 2] {
+        let (app, user) = match Vec::from_iter(self.branch().unwrap_or_default().splitn(3, '/'))[..]
+        {
+            [app, user, _] => (app, user),
+            _ => ("", ""),
+        };
+        [RefName::new("app-state", app), RefName::new("user-state", &format!("{app}/{user}"))]
     }
 }
 

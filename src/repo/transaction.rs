@@ -42,14 +42,10 @@ impl Repo {
         mut work: impl FnMut(&mut Transaction) -> Result<T>,
     ) -> Result<T> {
         for attempt in 1.. {
-            let mut tx = self.begin(command)?;
-            if tx.view.objects.began_in().is_paused() {
-                self.store.wait_out(tx.view.objects.began_in())?;
-                continue;
-            }
+            let mut tx = Transaction::new(self.writable_view()?, command);
             match work(&mut tx).and_then(|outcome| {
                 tx.check_agents()?;
-                Ok((outcome, tx.around_files(Transaction::finish)?))
+                Ok((outcome, tx.finish_with_files()?))
             }) {
                 Ok((outcome, Applied::Done(number))) => {
                     self.tidy(number);
@@ -69,21 +65,20 @@ impl Repo {
 
     /// Runs `work` as [`Self::transact`] would, and keeps nothing.
     pub fn rehearse<T>(&self, work: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
-        let mut tx = self.begin("")?;
+        let mut tx = Transaction::new(self.view()?, "");
         let outcome = work(&mut tx)?;
         tx.check_expectation(&tx.line().clone())?;
         Ok(outcome)
     }
 
-    fn begin(&self, command: &str) -> Result<Transaction<'_>> {
-        Ok(Transaction {
-            view: self.view()?,
-            command: command.to_owned(),
-            purpose: Purpose::Command,
-            files: None,
-            file_work: FileWork::default(),
-            has_checked_expectation: false,
-        })
+    /// [`Self::rehearse`] for a dry run, and else [`Self::transact`].
+    pub fn transact_unless<T>(
+        &self,
+        dry_run: bool,
+        command: &str,
+        work: impl FnMut(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        if dry_run { self.rehearse(work) } else { self.transact(command, work) }
     }
 
     /// The operation is already durable, so a failure here is not its failure. A later one tries again.
@@ -97,7 +92,18 @@ impl Repo {
     }
 }
 
-impl Transaction<'_> {
+impl<'repo> Transaction<'repo> {
+    fn new(view: View<'repo>, command: &str) -> Self {
+        Self {
+            view,
+            command: command.to_owned(),
+            purpose: Purpose::Command,
+            files: None,
+            file_work: FileWork::default(),
+            has_checked_expectation: false,
+        }
+    }
+
     pub fn objects(&mut self) -> &mut Writer {
         &mut self.view.objects
     }
@@ -221,7 +227,7 @@ impl Transaction<'_> {
             && self.store().epoch().is_ok_and(|epoch| epoch != *self.view.objects.began_in())
     }
 
-    fn finish(&mut self) -> Result<Applied> {
+    pub(super) fn finish(&mut self) -> Result<Applied> {
         let line = self.line().clone();
         self.check_expectation(&line)?;
         self.prefetch(self.view.changes.keys().cloned().chain([line.tip_ref()]))?;

@@ -51,6 +51,17 @@ impl Repo {
         let objects = self.store.writer(epoch, line.branch().unwrap_or_default());
         Ok(View { repo: self, objects, line, rows: RefCell::new(rows), changes: IdMap::default() })
     }
+
+    /// A view whose objects can be written, once any `gc` has ended its pause.
+    pub(super) fn writable_view(&self) -> Result<View<'_>> {
+        loop {
+            let view = self.view()?;
+            if !view.objects.began_in().is_paused() {
+                return Ok(view);
+            }
+            self.store.wait_out(view.objects.began_in())?;
+        }
+    }
 }
 
 /// Where a value of HEAD points.

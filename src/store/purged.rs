@@ -11,7 +11,8 @@ use bincode::{Decode, Encode};
 use regex::bytes::{Captures, Regex};
 use serde::de::IgnoredAny;
 
-use crate::object::{BlobId, Id, Record};
+use crate::Result;
+use crate::object::{BlobId, Id, Node, Record, Tree};
 
 /// What stands where purged text stood.
 pub const PLACEHOLDER: &str = "[purged]";
@@ -98,11 +99,32 @@ impl Purged {
         !self.paths.is_empty()
     }
 
-    /// Whether an entry of a tree of files is purged by its name, whatever else has the same content.
-    pub fn has_entry(&self, name: &[u8], blob: Option<Id>) -> bool {
-        let is_short_file =
-            |blob: Id| self.short_files.contains(&self.hash(&[name, blob.as_bytes()].concat()));
-        self.is_in(name) || !self.short_files.is_empty() && blob.is_some_and(is_short_file)
+    /// Makes the purged files of a tree *not captured*, so that none is ever restored as if it were the real
+    /// one, and says whether there were any. `is_cleaned` tells those that are known by their content.
+    pub fn uncapture(
+        &self,
+        files: &mut Tree,
+        mut is_cleaned: impl FnMut(BlobId) -> Result<bool>,
+    ) -> Result<bool> {
+        let mut has_changed = false;
+        for (name, node) in &mut files.entries {
+            let is_purged = match *node {
+                _ if self.is_in(name) => true,
+                Node::File(blob) | Node::Executable(blob) | Node::Symlink(blob) => {
+                    self.has_short_file(name, blob) || is_cleaned(blob)?
+                }
+                _ => false,
+            };
+            if is_purged {
+                (*node, has_changed) = (Node::NotCaptured, true);
+            }
+        }
+        Ok(has_changed)
+    }
+
+    fn has_short_file(&self, name: &[u8], blob: BlobId) -> bool {
+        !self.short_files.is_empty()
+            && self.short_files.contains(&self.hash(&[name, blob.as_bytes()].concat()))
     }
 
     fn season(&mut self) {

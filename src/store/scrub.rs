@@ -5,7 +5,7 @@ use super::frame::{BLOB, COMMIT, Item, Shape};
 use super::purged::Purged;
 use super::{Store, StoredCommit, Summary, chunk, pack};
 use crate::Result;
-use crate::object::{BlobId, CommitId, Facts, IdMap, IdSet, Kind, Node, Record, Tree, codec};
+use crate::object::{BlobId, CommitId, Facts, IdMap, IdSet, Kind, Record, Tree, codec};
 
 /// Derives the summary of a commit from its parent, its records and its facts.
 pub type Summarize = fn(&Store, Option<&StoredCommit>, &[Record], &Facts) -> Result<Summary>;
@@ -37,18 +37,16 @@ impl<'a> Scrubber<'a> {
         }
         let mut bytes = item.bytes.to_vec();
         if is_file && item.shape == Shape::Whole(Kind::Tree) {
-            // A cleaned file must never be restored as if it were the real one.
             let mut tree: Tree = codec::decode(&bytes)?;
-            for (name, node) in &mut tree.entries {
-                let is_file =
-                    matches!(node, Node::File(_) | Node::Executable(_) | Node::Symlink(_));
-                let file = node.id().filter(|_| is_file);
-                if self.purged.has_entry(name, file)
-                    || file.map_or(Ok(false), |id| self.is_purged_file(id.cast()))?
-                {
-                    *node = Node::NotCaptured;
+            self.purged.uncapture(&mut tree, |id| {
+                if let Some(&is_purged) = self.files.get(&id) {
+                    return Ok(is_purged);
                 }
-            }
+                let is_purged = self.store.is_cleaned(id.cast())?
+                    || self.purged.clean(id, &self.store.blob(id)?).is_some();
+                self.files.insert(id, is_purged);
+                Ok(is_purged)
+            })?;
             item.references = tree.entries.values().filter_map(|node| node.id()).collect();
             bytes = codec::encode(&tree);
         }
@@ -82,16 +80,6 @@ impl<'a> Scrubber<'a> {
         }
         item.summary = Some(summary);
         Ok(())
-    }
-
-    fn is_purged_file(&mut self, id: BlobId) -> Result<bool> {
-        if let Some(&is_purged) = self.files.get(&id) {
-            return Ok(is_purged);
-        }
-        let is_purged = self.store.is_cleaned(id.cast())?
-            || self.purged.clean(id, &self.store.blob(id)?).is_some();
-        self.files.insert(id, is_purged);
-        Ok(is_purged)
     }
 }
 

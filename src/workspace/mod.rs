@@ -34,7 +34,7 @@ pub use self::patch::{LineCounts, Patch};
 pub use self::path::FilePath;
 pub use self::plan::{Guard, Plan, Reason, Skipped};
 pub use self::restore::{Drafts, write_scratch};
-pub use self::scan::{Progress, Scan};
+pub use self::scan::Scan;
 pub use self::tree::{FileDiff, Lookup, diff, edit, empty_tree};
 use crate::{Context, Result};
 
@@ -59,6 +59,17 @@ pub struct Options {
     /// A folder to keep even if it is emptied, since the user's shell is in it.
     pub current_folder: FilePath,
     pub progress: Option<fn(Progress)>,
+}
+
+/// How far the work on the files has come.
+#[derive(Clone, Copy, Debug)]
+pub enum Progress {
+    /// A snapshot has read this many of the files that it must.
+    Read { done: usize, total: usize },
+    /// Until [`Self::Written`], to end the process may leave some files old and others new.
+    Writing,
+    /// The writing is over, whether or not it succeeded.
+    Written,
 }
 
 impl Workspace {

@@ -9,7 +9,7 @@ use super::cache::{self, Cache, Entry, Start, Update};
 use super::path::{self, FilePath};
 use super::rules::{RuleTexts, Rules};
 use super::walk::{Findings, Folder, Found, Walk};
-use super::{Reason, Skipped, Workspace, disk, threads, tree};
+use super::{Progress, Reason, Skipped, Workspace, disk, threads, tree};
 use crate::object::{BlobId, Node, Object, Snapshot, Tree, TreeId};
 use crate::store::{Effort, Writer};
 use crate::{Context, Result};
@@ -20,13 +20,6 @@ const PARALLEL_CACHE_BYTES: usize = 48 << 10;
 const FILES_AT_ONCE: usize = 64;
 /// Each holds a batch of files in memory.
 const MOST_THREADS: usize = 6;
-
-/// How many of the files that a snapshot must read it has read.
-#[derive(Clone, Copy, Debug)]
-pub struct Progress {
-    pub done: usize,
-    pub total: usize,
-}
 
 /// The files as they are on disk.
 pub struct Scan {
@@ -96,7 +89,7 @@ impl Workspace {
                 for (folder, entry) in run {
                     read_file(fork, walk, path::join(folder, &entry.name), entry)?;
                     let done = done.fetch_add(1, Ordering::Relaxed) + 1;
-                    self.options.progress.inspect(|report| report(Progress { done, total }));
+                    self.options.progress.inspect(|report| report(Progress::Read { done, total }));
                 }
                 Ok(())
             },

@@ -58,6 +58,31 @@ fn blame_sees_through_reverts_rewrites_and_other_conversations() {
 }
 
 #[test]
+fn blame_names_the_prompt_that_was_answered_whatever_was_dropped_since() {
+    let project = tracking(
+        "convo init; convo commit --user first; echo a > f; convo commit --assistant done
+        convo commit --user second; echo b >> f; convo commit --assistant done
+        convo commit --user third; echo c >> f; convo commit --assistant done",
+    );
+    for (rewrites, expected) in [
+        ("convo drop 4", "1 first, 3 second, 4 third"),
+        ("convo drop 2..4", "1 first, null second, 3 third"),
+        ("convo drop 3", "1 first, null second, 4 third"),
+        ("convo drop 4; convo drop 2; convo edit 1 --text 1st", "1 1st, 2 second, 3 third"),
+        ("convo squash 0..4 --summary all", "1 all, 1 all, 2 third"),
+    ] {
+        project.sh(&format!("convo branch -f trial; export CONVO_BRANCH=trial; {rewrites}"));
+        let prompt = |line: &serde_json::Value| {
+            format!("{} {}", line["prompt_turn"], line["prompt"].as_str().unwrap())
+        };
+        let prompts = Vec::from_iter(project.json_lines("--on trial blame f").iter().map(prompt));
+        assert_eq!(prompts.join(", "), expected, "{rewrites}");
+    }
+    project.ok("drop 2..4");
+    assert!(project.ok("blame f").contains("3 agent (left out) second 2│ b"));
+}
+
+#[test]
 fn blame_agrees_with_a_model_of_random_edits() {
     let (project, mut random) = (tracking("convo init"), fastrand::Rng::with_seed(7));
     let (repo, mut lines) = (project.repo(), Vec::new());

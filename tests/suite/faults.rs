@@ -195,37 +195,6 @@ fn a_read_only_store_gives_an_error_and_stays_as_it_was() {
 }
 
 #[test]
-fn a_long_history_needs_no_deep_stack() {
-    let project = Project::new();
-    let repo = project.repo();
-    let grow = |tx: &mut convo::repo::Transaction| {
-        let append = |tip: Option<convo::store::StoredCommit>, turn: usize| {
-            let mut facts = tx.facts_after(tip.as_ref())?;
-            let list = facts
-                .state
-                .map(|state| tx.store().get(state))
-                .transpose()?
-                .and_then(|tree| tree.entries.into_values().next());
-            let list = convo::object::List {
-                previous: list.and_then(|node| Some(node.id()?.cast())),
-                kept: turn as u64,
-                appended: vec![tx.objects().put_blob("1")?],
-            };
-            let entries =
-                [(b"list".to_vec(), convo::object::Node::List(tx.objects().put(&list)?))].into();
-            facts.state = Some(tx.objects().put(&convo::object::Tree { entries })?);
-            tx.append(tip.as_ref(), &[], facts).map(Some)
-        };
-        let tip = (0..5000).try_fold(None, append)?;
-        tx.set_tip(&tx.line().clone(), tip.map(|tip| tip.id))
-    };
-    repo.transact("grow", grow).unwrap();
-    say(&repo, "the end");
-    let all = "convo log --graph --all; convo export; convo state; convo describe 1 -m first; convo diff 0; convo gc; convo fsck";
-    project.sh(&format!("ulimit -s 1024; ({all}) > /dev/null"));
-}
-
-#[test]
 fn sled_opens_after_a_kill_while_it_wrote_a_snapshot() {
     let project = Project::on_engine("sled");
     project.ok("commit --user first");

@@ -99,6 +99,40 @@ fn a_soft_reset_puts_later_turns_ahead_of_the_queue() {
 }
 
 #[test]
+fn a_soft_reset_keeps_links_and_metadata_for_the_next_commit() {
+    let project = Project::with_turns(1);
+    project.sh(
+        "convo --on scout commit --user find; convo commit --assistant a --link scout --meta run=1
+        convo commit --user b --meta step=2",
+    );
+    let scout = project.id("scout");
+    project.sh(&format!("convo reset --soft 1; convo branch -d scout; convo prune {scout}"));
+    assert!(project.ok("status").contains("and 1 link\n    and 2 metadata keys"));
+    project.sh("convo commit --channel ui --user aside; convo commit --meta step=3; convo fsck");
+    assert_eq!(
+        [project.id("@{run=1}"), project.id("@{step=3}")],
+        [project.id("3"), project.id("3")]
+    );
+    assert_eq!(project.id("3@{link:scout}"), scout);
+    project
+        .sh("convo add --channel ui --user later; convo undo; convo commit; convo gc; convo fsck");
+    assert_eq!((project.id("3@{link}"), project.id("@{step=2}")), (scout, project.id("3")));
+}
+
+#[test]
+fn a_dry_run_deletes_no_branch_tag_or_queued_message() {
+    let project = Project::with_turns(1);
+    project.sh("convo branch side; convo tag v1; convo add --user waiting");
+    let operations = project.ok("op log");
+    for command in ["branch -d side", "tag -d v1", "queue drop 1", "queue clear"] {
+        assert!(project.ok(&format!("{command} --dry-run")).starts_with("Would d"), "{command}");
+    }
+    project.fails(1, "branch -d main --dry-run");
+    project.fails(2, "branch new --dry-run");
+    assert_eq!(project.ok("op log"), operations);
+}
+
+#[test]
 fn a_detached_head_is_a_branch_without_a_name() {
     let project = Project::with_turns(3);
     project.sh("convo checkout 1; convo commit --assistant other");

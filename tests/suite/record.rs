@@ -101,6 +101,15 @@ fn amend_adds_to_the_last_turn() {
 }
 
 #[test]
+fn a_join_leaves_each_message_on_its_channel() {
+    let project = Project::new();
+    project.sh("convo add --channel ui --user a --user b; convo add --channel mail --user c; convo commit --join");
+    let messages = project.json("show")["messages"].as_array().unwrap().clone();
+    assert!(messages.iter().map(|message| &message["channel"]).eq(["ui", "mail"]));
+    assert_eq!(project.json("export --channel ui")[0]["content"].as_array().unwrap().len(), 2);
+}
+
+#[test]
 fn the_queue_is_a_mailbox_with_channels() {
     let project = Project::new();
     project.sh("convo add --channel ui --label click --user one; convo add --channel mail --user two; convo add --channel ui --user three");

@@ -213,6 +213,33 @@ fn the_system_prompt_and_the_tools_stay_in_force() {
 }
 
 #[test]
+fn a_rebase_onto_another_base_brings_the_instructions_that_were_in_force() {
+    let project = Project::new();
+    for name in ["f", "g"] {
+        project.write(name, json!([{"type": "function", "function": {"name": name}}]).to_string());
+    }
+    project.ok("commit --tools f --system S --user a");
+    project.ok("branch fork");
+    project.ok("commit --tools g --user b");
+    say(&project, "main", "c d");
+    say(&project, "fork", "x");
+    say(&project, "bare", "y");
+    project.ok("--on own commit --tools f --system T --user z");
+    project.write("todo", "pick 4\npick 3\n");
+    for (arguments, expected, tool, notice) in [
+        ("bare", "y S c d", "g", "stay in force"),
+        ("bare --todo todo", "y S d c", "g", "stay in force"),
+        ("fork", "S a x c d", "g", "stay in force"),
+        ("own", "T z c d", "f", "has its own"),
+    ] {
+        assert!(project.run(&format!("rebase 2 --onto {arguments}")).stderr.contains(notice));
+        assert_eq!(sent(&project), expected);
+        assert_eq!(project.json("export --request")["tools"][0]["function"]["name"], tool);
+        project.ok("undo");
+    }
+}
+
+#[test]
 fn a_compaction_keeps_the_same_messages_and_hides_no_others() {
     let project = saying("a b c d");
     compact(&project, "C", 3);

@@ -324,17 +324,57 @@ fn a_forged_or_swollen_bundle_is_refused() {
 
 #[test]
 fn a_bundle_that_repeats_one_value_without_end_is_refused() {
+    use convo::object::List;
+    for shape in ["items", "keys", "lists", "artifacts"] {
+        let project = Project::new();
+        let swell = |tx: &mut convo::repo::Transaction| {
+            let value = tx.objects().put_blob(vec![b'1'; 300_000])?;
+            let appended = vec![value; if shape == "items" { 2000 } else { 1 }];
+            let list = tx.objects().put(&List { appended, ..List::default() })?;
+            let mut tree = Tree::default();
+            for key in 0..if shape == "items" { 1 } else { 2000 } {
+                let appended = vec![tx.objects().put_blob(key.to_string())?];
+                let node = match shape {
+                    "keys" | "artifacts" => Node::File(value),
+                    _ => Node::List(tx.objects().put(&List {
+                        previous: Some(list),
+                        kept: 2000,
+                        appended,
+                    })?),
+                };
+                tree.entries.insert(key.to_string().into(), node);
+            }
+            let mut facts = Facts::default();
+            *if shape == "artifacts" { &mut facts.artifacts } else { &mut facts.state } =
+                Some(tx.objects().put(&tree)?);
+            let commit = tx.append(None, &[], facts)?;
+            tx.set_tip(&Line::Branch("main".to_owned()), Some(commit.id))
+        };
+        project.repo().transact("swell", swell).unwrap();
+        project.ok("bundle create out");
+        assert!(project.fails(1, "clone out copy").contains("repeats its content"), "{shape}");
+    }
+}
+
+#[test]
+fn a_clone_goes_on_from_the_latest_shared_state() {
     let project = Project::new();
-    let swell = |tx: &mut convo::repo::Transaction| {
-        let appended = vec![tx.objects().put_blob(vec![b'1'; 30_000])?; 100_000];
-        let list = tx.objects().put(&convo::object::List { appended, ..Default::default() })?;
-        let state = tx.objects().put(&Tree { entries: [("k".into(), Node::List(list))].into() })?;
-        let commit = tx.append(None, &[], Facts { state: Some(state), ..Facts::default() })?;
-        tx.set_tip(&Line::Branch("main".to_owned()), Some(commit.id))
-    };
-    project.repo().transact("swell", swell).unwrap();
-    project.ok("bundle create out");
-    assert!(project.fails(1, "clone out copy").contains("repeats its content"));
+    project.sh("convo --on shop/ann/2 commit --user a --set app:tax=1 --set user:name=2
+        CONVO_TIME=2031-01-01T00:00:00Z convo --on shop/ann/1 commit --user b --set user:name=3
+        CONVO_TIME=2032-01-01T00:00:00Z convo --on shop/bob/1 commit --user c --set app:tax=4");
+    let copy = clone_of(project.dir(), "");
+    copy.ok("--on shop/ann/2 commit --user d");
+    assert_eq!(copy.ok("state shop/ann/2"), "{\"app:tax\":4,\"user:name\":3}\n");
+    assert_eq!(copy.ok("--on shop/bob/1 state --live"), "{\"app:tax\":4}\n");
+}
+
+#[test]
+fn a_pulled_file_whose_name_was_purged_is_not_captured() {
+    let (project, copy) = (Project::empty(), Project::empty());
+    project.sh("echo x > secret-name; echo y > plain; convo init; convo commit --user one");
+    copy.sh("convo init; convo purge --text secret-name --yes");
+    copy.ok(&format!("pull '{}'", project.dir().display()));
+    assert_eq!(copy.sh("convo restore --from 1 --exact > /dev/null; ls"), "plain\n");
 }
 
 #[test]

@@ -1,20 +1,20 @@
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
-use std::{env, io};
 
-use convo::history::{Bisected, Candidate, Verdict};
+use convo::history::{Bisected, Scratch, Verdict};
 use convo::repo::TurnRange;
 use convo::report::{CommitJson, FileJson};
-use convo::workspace::FilePath;
-use convo::{Context, Repo, Result};
+
+use convo::{Context, Result};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::cli::files;
 use crate::cli::render::commit::brief;
-use crate::cli::render::files::{name, write_names};
+use crate::cli::render::files::write_names;
 use crate::cli::shell::Shell;
+use crate::cli::{files, interrupt};
 
 /// As with `git bisect run`.
 const CANNOT_TEST: i32 = 125;
@@ -51,10 +51,14 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         None => TurnRange { base: None, tip: Some(view.resolve_commit(&args.range)?) },
     };
     let mut tests = Vec::new();
-    let Bisected { culprit, untested } = view.bisect(&range, |candidate| {
-        let verdict = test(&args.command, &repo, candidate, &extras, shell)?;
-        tests.push(json!({"turn": candidate.number(), "verdict": verdict}));
-        Ok(verdict)
+    let Bisected { culprit, untested } = interrupt::in_temporary_folder(|temporary| {
+        view.bisect(&range, |candidate| {
+            let scratch = repo.scratch(candidate.snapshot, &extras, temporary)?;
+            repo.release();
+            let verdict = test(&args.command, &scratch, candidate.number(), shell)?;
+            tests.push(json!({"turn": candidate.number(), "verdict": verdict}));
+            Ok(verdict)
+        })
     })?;
     if !untested.is_empty() {
         let turns: Vec<String> = untested.iter().map(u64::to_string).collect();
@@ -77,35 +81,20 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     Ok(())
 }
 
-fn test(
-    command: &[OsString],
-    repo: &Repo,
-    candidate: &Candidate,
-    extras: &[FilePath],
-    shell: &Shell,
-) -> Result<Verdict> {
-    let scratch = repo.scratch(candidate.snapshot, extras, &env::temp_dir())?;
-    for file in &scratch.missing {
-        shell.warn(format_args!("{} was not captured; --copy brings it as it is now", name(file)));
-    }
-    repo.release();
-    let status = Command::new(&command[0])
-        .args(&command[1..])
+fn test(words: &[OsString], scratch: &Scratch, turn: u64, shell: &Shell) -> Result<Verdict> {
+    files::warn_of_missing(shell, &scratch.missing);
+    let mut command = Command::new(&words[0]);
+    command
+        .args(&words[1..])
         .current_dir(scratch.current_folder())
-        .env("PWD", scratch.current_folder())
-        .stdin(Stdio::null())
-        .stdout(io::stderr())
-        .status()
-        .context(format_args!(
-            "cannot run {} at turn {}",
-            Path::new(&command[0]).display(),
-            candidate.number()
-        ))?;
+        .env("PWD", scratch.current_folder());
+    let status = interrupt::status(command.stdin(Stdio::null()).stdout(io::stderr()))
+        .context(format_args!("cannot run {} at turn {turn}", words[0].display()))?;
     let (verdict, word) = match status.code() {
         Some(0) => (Verdict::Pass, "passes"),
         Some(CANNOT_TEST) => (Verdict::Skip, "is skipped"),
         _ => (Verdict::Fail, "fails"),
     };
-    shell.note(format_args!("Turn {} {word}.", candidate.number()));
+    shell.note(format_args!("Turn {turn} {word}."));
     Ok(verdict)
 }

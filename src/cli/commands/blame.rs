@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use convo::Result;
-use convo::history::{Blame, Origin};
+use convo::history::{Author, Blame, Origin};
 use convo::object::Actor;
 use serde_json::{Value, json};
 
@@ -38,7 +38,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             shell.out.json(&to_json(&blame, number, &text, *origin))?;
             continue;
         }
-        let why = fit(why, columns.min(PROMPT_COLUMNS));
+        let why = fit(&why, columns.min(PROMPT_COLUMNS));
         writeln!(
             shell.out,
             "{} {who:<5} {} {}",
@@ -51,40 +51,43 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
 }
 
 /// The turn, who wrote the line, and the prompt.
-fn label(blame: &Blame, origin: Origin) -> (String, &'static str, &str) {
+fn label(blame: &Blame, origin: Origin) -> (String, &'static str, String) {
     let why = match origin {
         Origin::Start => "(there at the start)",
         Origin::Uncommitted => "(not committed yet)",
         Origin::Elsewhere => "(not from this conversation)",
-        Origin::Turn { number, by } => {
-            let who = match by {
-                Actor::User => "user",
-                Actor::Agent => "agent",
-                Actor::Unknown => "?",
+        Origin::Author(position) => {
+            let Author { turn, by, prompt, is_prompt_left_out } = &blame.authors[position];
+            let mark = if *is_prompt_left_out { "(left out) " } else { "" };
+            let prompt = mark.to_owned() + prompt.as_ref().map_or("", |turn| &turn.summary.preview);
+            let (who, why) = match by {
+                Actor::User => ("user", "(by hand)".to_owned()),
+                Actor::Agent => ("agent", prompt),
+                Actor::Unknown => ("?", prompt),
             };
-            let prompt = blame.prompt_of(number).map_or("", |turn| &turn.summary.preview);
-            return (number.to_string(), who, if by == Actor::User { "(by hand)" } else { prompt });
+            return (turn.number().to_string(), who, why);
         }
     };
-    ("-".to_owned(), "", why)
+    ("-".to_owned(), "", why.to_owned())
 }
 
 fn to_json(blame: &Blame, line: usize, text: &str, origin: Origin) -> Value {
-    let (kind, turn, by) = match origin {
-        Origin::Turn { number, by } => ("turn", Some(number), Some(by)),
-        Origin::Start => ("start", None, None),
-        Origin::Uncommitted => ("uncommitted", None, None),
-        Origin::Elsewhere => ("elsewhere", None, None),
+    let (kind, author) = match origin {
+        Origin::Author(position) => ("turn", Some(&blame.authors[position])),
+        Origin::Start => ("start", None),
+        Origin::Uncommitted => ("uncommitted", None),
+        Origin::Elsewhere => ("elsewhere", None),
     };
-    let prompt = turn.and_then(|number| blame.prompt_of(number));
+    let prompt = author.and_then(|author| author.prompt.as_ref());
+    let is_here = author.is_some_and(|author| !author.is_prompt_left_out);
     json!({
         "line": line,
         "text": text,
         "origin": kind,
-        "turn": turn,
-        "id": turn.map(|number| blame.turn(number).id),
-        "by": by,
-        "prompt_turn": prompt.map(|turn| turn.number()),
+        "turn": author.map(|author| author.turn.number()),
+        "id": author.map(|author| author.turn.id),
+        "by": author.map(|author| author.by),
+        "prompt_turn": prompt.filter(|_| is_here).map(|turn| turn.number()),
         "prompt": prompt.map(|turn| &turn.summary.preview),
     })
 }

@@ -31,6 +31,10 @@ pub struct Args {
     #[arg(short, long, requires = "name")]
     force: bool,
 
+    /// Say what would be deleted, and change nothing
+    #[arg(long, requires = "delete")]
+    dry_run: bool,
+
     /// List each branch's last turn, also when piped
     #[arg(short, long, conflicts_with = "name")]
     verbose: bool,
@@ -44,11 +48,15 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             return list(shell, &view, &view.branches()?, view.line().branch(), args.verbose);
         }
         (Some(name), _) if args.delete => {
-            let moved = repo.delete_branch(name, args.force)?;
+            let moved = repo.transact_unless(args.dry_run, "branch -d", |tx| {
+                tx.delete_branch(name, args.force)
+            })?;
+            let (verb, was) =
+                if args.dry_run { ("Would delete", "is") } else { ("Deleted", "was") };
             return shell.result(
                 &DeletedJson::new(&moved),
                 format_args!(
-                    "Deleted {name}, which was at {}",
+                    "{verb} {name}, which {was} at {}",
                     brief(shell.out.palette, moved.abandoned.as_ref())
                 ),
             );

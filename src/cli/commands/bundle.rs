@@ -1,8 +1,10 @@
 use std::path::PathBuf;
 
 use convo::Result;
+use convo::repo::transfer::bundle_draft;
 use serde_json::json;
 
+use crate::cli::interrupt;
 use crate::cli::render::{Safe, count};
 use crate::cli::sharing::SendArgs;
 use crate::cli::shell::Shell;
@@ -28,7 +30,11 @@ enum Action {
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let Action::Create { file, what } = args.action;
     let (repo, options) = (shell.repo()?, what.options());
-    let sent = repo.bundle(&file, &options, |review| shell.announce(review, &options))?;
+    let draft = bundle_draft(&file);
+    let sent = interrupt::tidying(
+        move || std::fs::remove_file(&draft),
+        || repo.bundle(&file, &options, |review| shell.announce(review, &options)),
+    )?;
     let names: Vec<_> = sent.updates.iter().map(|update| update.name.as_str()).collect();
     let (file, verb) =
         (file.to_string_lossy(), if options.dry_run { "Would write" } else { "Wrote" });

@@ -1,12 +1,13 @@
 use std::path::Path;
 
-use convo::repo::STORE_FOLDER;
 use convo::repo::transfer::{CloneOptions, Cloned};
-use convo::store::Location;
+use convo::repo::{NewFolders, STORE_FOLDER};
 use convo::store::engine::EngineKind;
+use convo::store::{Location, Store};
 use convo::{Error, Repo, Result};
 use serde_json::json;
 
+use crate::cli::interrupt;
 use crate::cli::render::{Safe, count};
 use crate::cli::shell::Shell;
 
@@ -42,7 +43,14 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     };
     let options =
         CloneOptions { mirror: args.mirror, bare, files: !args.no_files, engine: args.engine };
-    let Cloned { repo, branches } = Repo::clone_from(&source, &target, options, shell.settings()?)?;
+    let clone = || Repo::clone_from(&source, &target, options, shell.settings()?);
+    let Cloned { repo, branches } = match &target {
+        Location::Path(path) => {
+            let new_folders = NewFolders::at(path, bare);
+            interrupt::tidying(move || new_folders.remove(), clone)?
+        }
+        _ => clone()?,
+    };
     let view = repo.view()?;
     let tip = view.tip()?;
     if repo.project().is_some()
@@ -66,9 +74,17 @@ fn default_target(source: &Location) -> Result<Location> {
     let path = if path.ends_with(STORE_FOLDER) { path.parent().unwrap_or(&path) } else { &path };
     let name = if path.is_file() { path.file_stem() } else { path.file_name() };
     match name.map(Path::new) {
-        Some(name) if !name.exists() => Ok(Location::Path(name.into())),
+        Some(name) if is_vacant(name) => Ok(Location::Path(name.into())),
         _ => {
             Err(Error::usage("the clone needs a folder to go into").with_hint("name one after SRC"))
         }
     }
+}
+
+/// Whether there is nothing at `path` but what a clone that was killed may have left.
+fn is_vacant(path: &Path) -> bool {
+    let Ok(entries) = path.read_dir() else { return !path.exists() };
+    entries
+        .flatten()
+        .all(|entry| entry.file_name() == STORE_FOLDER && !Store::exists_in(&entry.path()))
 }

@@ -3,6 +3,7 @@ use convo::history::rewrite::{RewriteOptions, Rewriting, Which};
 
 use crate::cli::editor::Editor;
 use crate::cli::input;
+use crate::cli::interrupt::while_editing;
 use crate::cli::rewriting::{DryRun, held, pinned};
 use crate::cli::shell::Shell;
 
@@ -56,7 +57,8 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let (repo, turn) = (held(&view)?, view.own_turn(&revision)?);
     let text = view.editable_text(&turn, which)?;
     Editor::session(|editor| {
-        let (revision, text) = (pinned(Some(&turn)), editor.edit(&repo, ".md", &text)?);
+        let (revision, text) =
+            (pinned(Some(&turn)), while_editing(|| editor.edit(&repo, ".md", &text))?);
         shell.rewrite(&repo, &Rewriting::Edit { revision, which, text, truncate }, options)
     })
 }

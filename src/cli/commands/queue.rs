@@ -12,6 +12,10 @@ use crate::cli::shell::Shell;
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
+
+    /// Say what would be dropped, and change nothing
+    #[arg(long, global = true)]
+    dry_run: bool,
 }
 
 #[derive(clap::Subcommand)]
@@ -36,7 +40,7 @@ struct QueuedJson {
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
-    let repo = shell.repo()?;
+    let (repo, verb) = (shell.repo()?, if args.dry_run { "Would drop " } else { "Dropped " });
     match args.action.unwrap_or(Action::List) {
         Action::List => {
             let view = repo.view()?;
@@ -46,13 +50,13 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
                 .try_for_each(|(position, record)| write_entry(shell, "", position, record))
         }
         Action::Drop { position } => {
-            write_entry(shell, "Dropped ", position, &repo.drop_queued(position)?)
+            write_entry(shell, verb, position, &repo.drop_queued(position, args.dry_run)?)
         }
         Action::Clear => {
-            let dropped = repo.clear_queue()?;
+            let dropped = repo.clear_queue(args.dry_run)?;
             shell.result(
                 &json!({"dropped": dropped}),
-                format_args!("Dropped {}", count(dropped, "message")),
+                format_args!("{verb}{}", count(dropped, "message")),
             )
         }
     }

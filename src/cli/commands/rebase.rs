@@ -7,6 +7,7 @@ use convo::{Context, Result};
 
 use crate::cli::editor::Editor;
 use crate::cli::input;
+use crate::cli::interrupt::while_editing;
 use crate::cli::render::Safe;
 use crate::cli::rewriting::{MoveArgs, held, pinned};
 use crate::cli::shell::Shell;
@@ -62,13 +63,15 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let (upstream, onto) = (pin(&args.upstream)?, args.onto.as_deref().map(pin).transpose()?);
     let (repo, written_at) = (held(&view)?, view.tip_id(view.line())?);
     Editor::session(|editor| {
-        let text = given.map_or_else(|| editor.edit(&repo, "-todo", &list(&turns)), Ok)?;
+        let mut edit =
+            |suffix: &str, text: &str| while_editing(|| editor.edit(&repo, suffix, text));
+        let text = given.map_or_else(|| edit("-todo", &list(&turns)), Ok)?;
         let name = args.todo.as_deref().map_or("the list".to_owned(), input::name);
         // The view is older than the editor, so turn numbers mean what they did in the list.
         let mut todo = Todo { written_at, ..view.read_todo(&text).context(name)? };
         for line in &mut todo.lines {
             if let Verb::Edit(text) | Verb::Reword(text) = &mut line.verb {
-                *text = editor.edit(&repo, &format!("-turn-{}.md", line.turn.number()), text)?;
+                *text = edit(&format!("-turn-{}.md", line.turn.number()), text)?;
             }
         }
         shell.rewrite(&repo, &Rewriting::Rebase { upstream, onto, todo: Some(todo) }, options)
@@ -77,12 +80,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
 
 fn list(turns: &[StoredCommit]) -> String {
     let line = |turn: &StoredCommit| {
-        let speaker = turn
-            .summary
-            .roles
-            .iter()
-            .find(|&&role| role != Role::System)
-            .map_or("", |role| role.name());
+        let speaker = turn.speaker().map_or("", Role::name);
         format!("pick {:<4} # {speaker:<9} {}\n", turn.number(), Safe::line(&turn.summary.preview))
     };
     turns.iter().map(line).collect::<String>() + INSTRUCTIONS

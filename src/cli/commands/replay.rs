@@ -10,8 +10,8 @@ use convo::{Context, Error, Result};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::cli::files;
-use crate::cli::render::files::name;
+use crate::cli::{files, interrupt};
+
 use crate::cli::render::{Safe, count};
 use crate::cli::shell::Shell;
 
@@ -68,6 +68,14 @@ struct OutcomeJson<'a> {
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
+    if args.command.is_empty() {
+        return replay(&args, None, shell);
+    }
+    interrupt::in_temporary_folder(|temporary| replay(&args, Some(temporary), shell))
+}
+
+/// With a `temporary` folder for its scratch copy, it runs the command.
+fn replay(args: &Args, temporary: Option<&Path>, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
     let tip = repo.view()?.resolve_commit(&args.revision)?;
     let options = ReplayOptions { loose: args.loose, on_departure: Some(tell) };
@@ -79,15 +87,15 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     }
     let url = listener.url();
 
-    let status = if args.command.is_empty() {
+    let status = if let Some(temporary) = temporary {
+        let staged = replay.stage(&repo, &files::paths(&repo, &args.copy)?, temporary)?;
+        repo.release();
+        let _serving = listener.spawn(replay.routes());
+        Some(play(args, &staged, &url, shell)?)
+    } else {
         repo.release();
         listener.serve(replay.routes(), || announce(&replay, &url, shell))?;
         None
-    } else {
-        let staged = replay.stage(&repo, &files::paths(&repo, &args.copy)?, &env::temp_dir())?;
-        repo.release();
-        let _serving = listener.spawn(replay.routes());
-        Some(play(&args, &staged, &url, shell)?)
     };
 
     let outcome = replay.finish()?;
@@ -128,9 +136,7 @@ fn tell(departure: &Departure) {
 }
 
 fn play(args: &Args, staged: &Staged, url: &str, shell: &Shell) -> Result<ExitStatus> {
-    for file in &staged.missing {
-        shell.warn(format_args!("{} was not captured; --copy brings it as it is now", name(file)));
-    }
+    files::warn_of_missing(shell, &staged.missing);
     if !staged.has_files && args.copy.is_empty() {
         shell.note("No files were recorded, so the command starts in an empty folder.");
         shell.hint("`--copy .` brings this folder's files along");
@@ -150,7 +156,8 @@ fn play(args: &Args, staged: &Staged, url: &str, shell: &Shell) -> Result<ExitSt
     if shell.wants_json() {
         command.stdout(io::stderr());
     }
-    command.status().context(format_args!("cannot run {}", Path::new(&args.command[0]).display()))
+    interrupt::status(&mut command)
+        .context(format_args!("cannot run {}", Path::new(&args.command[0]).display()))
 }
 
 fn report(outcome: &Outcome, ran_command: bool, shell: &mut Shell) -> Result<()> {

@@ -10,7 +10,7 @@ pub struct Args {
     #[arg(value_name = "REV")]
     revision: String,
 
-    /// Put the later messages, state and artifact changes at the front of the queue
+    /// Put the later messages, state and artifact changes, links and metadata at the front of the queue
     #[arg(long, group = "mode")]
     soft: bool,
 

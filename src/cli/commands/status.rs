@@ -85,6 +85,8 @@ fn write(
         (queue.entries.len().saturating_sub(QUEUE_LINES), "more message"),
         (queue.state.len(), "state change"),
         (queue.artifacts.len(), "artifact change"),
+        (queue.links.len(), "link"),
+        (queue.metadata.len(), "metadata key"),
     ];
     let mut others = others.into_iter().filter(|(number, _)| *number > 0);
     others.try_for_each(|(number, noun)| writeln!(shell.out, "    and {}", count(number, noun)))

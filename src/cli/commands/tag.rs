@@ -34,6 +34,10 @@ pub struct Args {
     )]
     message: Option<String>,
 
+    /// Say what would be deleted, and change nothing
+    #[arg(long, requires = "delete")]
+    dry_run: bool,
+
     /// List each tag's turn and message, also when piped
     #[arg(short, long, conflicts_with = "name")]
     verbose: bool,
@@ -46,7 +50,8 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         return list(shell, &view, &view.tags()?, None, args.verbose);
     };
     let (commit, text) = if args.delete {
-        (repo.delete_tag(name)?, format!("Deleted {name}, which was"))
+        let (verb, was) = if args.dry_run { ("Would delete", "is") } else { ("Deleted", "was") };
+        (repo.delete_tag(name, args.dry_run)?, format!("{verb} {name}, which {was}"))
     } else {
         let (revision, message) =
             (args.revision.as_deref().unwrap_or("HEAD"), args.message.unwrap_or_default());

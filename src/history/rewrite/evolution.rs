@@ -1,7 +1,7 @@
 //! Where commits came from: the earlier versions that each rewrite names.
 
 use super::Notice;
-use crate::object::{CommitId, Id, IdSet};
+use crate::object::{CommitId, IdSet};
 use crate::store::{Store, StoredCommit};
 use crate::{Result, View};
 
@@ -11,17 +11,26 @@ impl View<'_> {
     pub fn evolution(&self, commit: StoredCommit) -> Result<Vec<StoredCommit>> {
         versions(self.store(), vec![commit])
     }
+
+    /// The commits that this one replaced, as far as they are here.
+    pub(crate) fn predecessors(&self, commit: &StoredCommit) -> Result<Vec<StoredCommit>> {
+        predecessors(self.store(), commit)
+    }
+}
+
+fn predecessors(store: &Store, commit: &StoredCommit) -> Result<Vec<StoredCommit>> {
+    let Some(rewrite) = &commit.facts.rewrite else { return Ok(Vec::new()) };
+    let are_here =
+        store.contains(&Vec::from_iter(rewrite.predecessors.iter().map(|id| id.cast())))?;
+    let here = rewrite.predecessors.iter().zip(are_here).filter(|(_, is_here)| *is_here);
+    here.map(|(&id, _)| store.commit(id)).collect()
 }
 
 fn versions(store: &Store, mut unvisited: Vec<StoredCommit>) -> Result<Vec<StoredCommit>> {
     let (mut all, mut seen) = (Vec::new(), IdSet::<CommitId>::default());
     while let Some(commit) = unvisited.pop() {
-        let earlier = commit.facts.rewrite.iter().flat_map(|rewrite| &rewrite.predecessors);
-        let earlier: Vec<Id> = earlier.filter(|&&id| seen.insert(id)).map(|id| id.cast()).collect();
-        for (id, _) in earlier.iter().zip(store.contains(&earlier)?).filter(|(_, is_here)| *is_here)
-        {
-            unvisited.push(store.commit(id.cast())?);
-        }
+        unvisited
+            .extend(predecessors(store, &commit)?.into_iter().filter(|old| seen.insert(old.id)));
         all.push(commit);
     }
     Ok(all)

@@ -192,7 +192,7 @@ impl fmt::Display for Notice {
                 "A compaction stays, since it stands for earlier turns. Dropping it alone removes it."
             }
             Self::InstructionsLeftOut => {
-                "The first turn's system prompt or tools are left out: the destination has its own."
+                "The moved turns' system prompt or tools are left out: the destination has its own."
             }
             Self::CompactionLeftOut => {
                 "A compaction is left out: it would hide the destination's turns."

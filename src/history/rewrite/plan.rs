@@ -106,13 +106,7 @@ pub fn make(view: &View, tip: Option<&StoredCommit>, rewriting: &Rewriting) -> R
     let planner = Planner { view, store: view.store(), tip };
     match rewriting {
         Rewriting::Rebase { upstream, onto, todo } => {
-            let plan = planner.rebase(upstream, onto.as_deref())?;
-            let mut plan = match todo {
-                Some(todo) => planner.follow(todo, plan)?,
-                None => plan,
-            };
-            standing::keep(&mut plan);
-            Ok(plan)
+            planner.rebase(upstream, onto.as_deref(), todo.as_ref())
         }
         Rewriting::CherryPick { ranges } => planner.cherry_pick(ranges),
         Rewriting::Merge { branch, summary } => planner.merge(branch, summary.as_deref()),
@@ -229,28 +223,34 @@ impl Planner<'_> {
         Ok(plan)
     }
 
-    pub fn rebase(&self, upstream: &str, onto: Option<&str>) -> Result<Plan> {
+    pub fn rebase(&self, upstream: &str, onto: Option<&str>, todo: Option<&Todo>) -> Result<Plan> {
         let upstream = self.view.resolve(upstream)?;
         let base = onto.map_or(Ok(upstream.clone()), |onto| self.view.resolve(onto))?;
         let kept = number(self.store.fork_point(self.tip, upstream.as_ref())?.as_ref());
         let shared = number(self.store.fork_point(self.tip, base.as_ref())?.as_ref());
         let mut plan = Plan::new("rebase".to_owned(), base, Vec::new());
         let theirs = self.store.turns_after(shared, plan.base.as_ref())?;
+        let mut moving = self.store.turns_after(shared, self.tip)?;
+        let staying = moving.drain(..kept.saturating_sub(shared) as usize).collect();
+        let mut staying = self.steps(Action::Drop, staying)?;
         if theirs.is_empty() {
             // The base is an earlier turn of this branch, so the turns in between are simply dropped.
-            plan.steps = self.steps(Action::Pick, self.store.turns_after(shared, self.tip)?)?;
-            let between = plan.steps.iter_mut().take_while(|step| step.source.number() <= kept);
-            between.for_each(|step| step.action = Action::Drop);
+            plan.steps.append(&mut staying);
+            plan.steps.extend(self.steps(Action::Pick, moving)?);
         } else {
-            let turns = self.store.turns_after(kept.max(shared), self.tip)?;
-            let turns = evolution::not_among(self.store, turns, &theirs, &mut plan.notices)?;
-            plan.steps = self.steps(Action::Pick, turns)?;
+            let moving = evolution::not_among(self.store, moving, &theirs, &mut plan.notices)?;
+            plan.steps = self.steps(Action::Pick, moving)?;
             // A turn that both sides have edited is two turns now, and one id cannot name both.
             let taken: IdSet<_> = theirs.iter().map(StoredCommit::change).collect();
             let twins = plan.steps.iter_mut().filter(|step| taken.contains(&step.source.change()));
             twins.for_each(|step| step.action = Action::Copy);
             standing::transplant(self.store, &mut plan)?;
         }
+        if let Some(todo) = todo {
+            plan = self.follow(todo, plan)?;
+        }
+        standing::keep(&mut plan);
+        standing::bring_along(self.store, &mut plan, staying, &theirs)?;
         Ok(plan)
     }
 

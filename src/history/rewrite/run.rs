@@ -10,11 +10,8 @@ use crate::history::keyed;
 use crate::object::{
     Commit, CommitId, Facts, FileChange, IdMap, Link, Record, Rewrite, Role, TreeId,
 };
-use crate::repo::{Transaction, summarize};
+use crate::repo::{Transaction, USAGE, join_metadata, summarize};
 use crate::store::StoredCommit;
-
-/// The metadata key of a provider's token count, which is about one reply after one context.
-const USAGE: &str = "usage";
 
 /// Returns the new tip, and what became of each turn that did not stay as it was.
 pub fn run(
@@ -156,8 +153,7 @@ impl<'a> Run<'a, '_> {
         facts.file_changes.extend(&own.file_changes);
 
         facts.links.extend(own.links.iter().cloned());
-        let first_usage = facts.metadata.remove_entry(USAGE);
-        facts.metadata.extend(own.metadata.clone().into_iter().chain(first_usage));
+        join_metadata(&mut facts.metadata, own.metadata.clone());
         let description = step.description.as_ref().unwrap_or(&own.description);
         if !facts.description.is_empty() && !description.is_empty() {
             facts.description += "\n\n";

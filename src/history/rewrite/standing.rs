@@ -6,7 +6,7 @@
 use super::Notice;
 use super::plan::{Action, Plan, Step};
 use crate::Result;
-use crate::object::{EntryKind, Record, Role};
+use crate::object::{EntryKind, IdSet, Record, Role};
 use crate::store::{Store, StoredCommit};
 
 pub fn is_compaction(record: &Record) -> bool {
@@ -73,6 +73,35 @@ pub fn lift(steps: &mut [Step], notices: &mut Vec<Notice>) -> Vec<Step> {
         }
     }
     leads
+}
+
+/// Starts a plan with the system prompt and the setup that turns which stay `behind` had put in force.
+/// The destination's own, in the turns that only it has, win.
+pub fn bring_along(
+    store: &Store,
+    plan: &mut Plan,
+    mut behind: Vec<Step>,
+    theirs: &[StoredCommit],
+) -> Result<()> {
+    let moving = plan.steps.iter().filter(|step| step.action != Action::Drop);
+    let moving: IdSet<_> = moving.map(|step| step.source.id).collect();
+    behind
+        .retain(|step| !moving.contains(&step.source.id) && step.original.iter().any(is_standing));
+    if moving.is_empty() || behind.is_empty() {
+        return Ok(());
+    }
+    for is_of_kind in [is_system, is_setup] {
+        let latest = latest_with(store, plan.base.clone(), is_of_kind)?;
+        if latest.zip(theirs.first()).is_some_and(|(own, first)| own.number() >= first.number()) {
+            for _ in behind.iter_mut().flat_map(|step| step.take(is_of_kind)) {
+                tell(&mut plan.notices, Notice::InstructionsLeftOut);
+            }
+        }
+    }
+    behind.iter_mut().for_each(|step| drop(step.take(is_compaction)));
+    let leads = lift(&mut behind, &mut plan.notices);
+    plan.steps.splice(..0, leads);
+    Ok(())
 }
 
 /// Fits the steps to a base that they were not made after.

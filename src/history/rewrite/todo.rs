@@ -37,8 +37,9 @@ impl View<'_> {
     pub fn turns_to_rebase(&self, upstream: &str, onto: Option<&str>) -> Result<Vec<StoredCommit>> {
         let tip = self.resolve("HEAD")?;
         let planner = Planner { view: self, store: self.store(), tip: tip.as_ref() };
-        let steps = planner.rebase(upstream, onto)?.steps.into_iter();
-        Ok(steps.filter(|step| step.action != Action::Drop).map(|step| step.source).collect())
+        let steps = planner.rebase(upstream, onto, None)?.steps.into_iter();
+        let moving = steps.filter(|step| matches!(step.action, Action::Pick | Action::Copy));
+        Ok(moving.map(|step| step.source).collect())
     }
 
     /// Reads a list. `edit` and `reword` come with the text as it is, for the caller to change.

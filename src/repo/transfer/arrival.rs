@@ -5,10 +5,11 @@
 //! that id, unless this store has the object already. From a bundle it gets the id of its new content,
 //! and so does all that names it, so that a stranger can never choose what an id stands for.
 
+use super::allowance::Allowance;
 use super::peer::{self, Item, Source};
 use crate::object::{
-    self, BlobId, Commit, CommitId, Id, IdMap, IdSet, Kind, List, Node, Object, Record, Strength,
-    Tree, Turn, TurnId, codec,
+    self, BlobId, Commit, CommitId, Id, IdMap, IdSet, Kind, List, Object, Record, Strength, Tree,
+    Turn, TurnId, codec,
 };
 use crate::repo::{Repo, summarize};
 use crate::store::Writer;
@@ -18,15 +19,11 @@ use crate::{Error, Result};
 const LARGEST_TURN_OR_COMMIT: usize = 16 << 20;
 /// A small turn could name one large message without end.
 const MOST_REPEATED_BYTES: usize = 64 << 20;
-/// So could many small turns, or a list. What a bundle's turns and lists name may be this many bytes,
-/// and this many times what it holds.
-const BASE_ALLOWANCE: usize = 256 << 20;
-const ALLOWANCE_PER_BYTE: usize = 32;
 
 pub struct Arrival {
     objects: Writer,
-    is_from_stranger: bool,
-    allowance: usize,
+    /// Set for what comes from a stranger.
+    allowance: Option<Allowance>,
     arrived: IdSet<Id>,
     renamed: Renamed,
     /// Files that are kept out, unless a message or an artifact turns out to share one.
@@ -45,18 +42,11 @@ impl Renamed {
 
 impl Arrival {
     pub fn new(repo: &Repo, is_from_stranger: bool) -> Result<Self> {
-        let mut view = repo.view()?;
-        while view.objects.began_in().is_paused() {
-            repo.store().wait_out(view.objects.began_in())?;
-            view = repo.view()?;
-        }
-        let (arrived, renamed) = Default::default();
         Ok(Self {
-            objects: view.objects,
-            is_from_stranger,
-            allowance: BASE_ALLOWANCE,
-            arrived,
-            renamed,
+            objects: repo.writable_view()?.objects,
+            allowance: is_from_stranger.then(Allowance::default),
+            arrived: IdSet::default(),
+            renamed: Renamed::default(),
             withheld: IdMap::default(),
         })
     }
@@ -84,14 +74,14 @@ impl Arrival {
             return Ok(());
         }
         let peer::Object { kind, mut bytes, is_file, mut cleaned } = object;
-        if matches!(kind, Kind::Turn | Kind::Commit) && bytes.len() > LARGEST_TURN_OR_COMMIT {
-            return Err(Error::invalid(
-                "a turn's list of entries or facts is past the limit of 16 MiB",
-            ));
-        }
         let mut senders_id = None;
-        if self.is_from_stranger {
-            self.allowance += bytes.len() * ALLOWANCE_PER_BYTE;
+        if let Some(allowance) = &mut self.allowance {
+            if matches!(kind, Kind::Turn | Kind::Commit) && bytes.len() > LARGEST_TURN_OR_COMMIT {
+                return Err(Error::invalid(
+                    "a turn's list of entries or facts is past the limit of 16 MiB",
+                ));
+            }
+            allowance.receive(bytes.len());
             senders_id = cleaned.take();
             if let Some(id) = senders_id
                 && self.objects.contains(&[id])?[0]
@@ -108,7 +98,7 @@ impl Arrival {
             Kind::Commit => self.take_commit(codec::decode(&bytes)?, cleaned)?,
             Kind::Tree => self.take_tree(codec::decode(&bytes)?, cleaned, is_file)?,
             Kind::Turn => self.put(&codec::decode::<Turn>(&bytes)?, cleaned)?,
-            Kind::List => self.take_list(&codec::decode(&bytes)?, cleaned)?,
+            Kind::List => self.put(&codec::decode::<List>(&bytes)?, cleaned)?,
             Kind::Source => self.put(&codec::decode::<object::Source>(&bytes)?, cleaned)?,
         };
         self.arrived.insert(id);
@@ -143,45 +133,26 @@ impl Arrival {
         }
     }
 
-    /// A file that was purged here must never be restored as if it were the real one.
     fn take_tree(&mut self, mut tree: Tree, mut cleaned: Option<Id>, is_file: bool) -> Result<Id> {
         if is_file && !self.objects.purged().is_empty() {
             self.check_references(&tree)?;
             let id = cleaned.unwrap_or_else(|| tree.id().cast());
-            for node in tree.entries.values_mut() {
-                if let Node::File(blob) | Node::Executable(blob) | Node::Symlink(blob) = *node
-                    && self.objects.is_cleaned(blob.cast())?
-                {
-                    (*node, cleaned) = (Node::NotCaptured, Some(id));
-                }
+            if self
+                .objects
+                .purged()
+                .uncapture(&mut tree, |blob| self.objects.is_cleaned(blob.cast()))?
+            {
+                cleaned = Some(id);
             }
         }
         self.put(&tree, cleaned)
     }
 
-    fn take_list(&mut self, list: &List, cleaned: Option<Id>) -> Result<Id> {
-        let id = self.put(list, cleaned)?;
-        if self.is_from_stranger {
-            list.appended
-                .iter()
-                .try_for_each(|&item| self.spend(self.objects.blob(item)?.len()))?;
-        }
-        Ok(id)
-    }
-
-    fn spend(&mut self, bytes: usize) -> Result<()> {
-        self.allowance = self.allowance.checked_sub(bytes).ok_or_else(|| {
-            Error::invalid("it repeats its content far more often than a bundle may")
-                .with_hint("a push or a pull between two stores has no such limit")
-        })?;
-        Ok(())
-    }
-
     fn take_commit(&mut self, commit: Commit, cleaned: Option<Id>) -> Result<Id> {
         self.check_references(&commit)?;
         let (parent, records) = (self.objects.tip(commit.parent)?, self.records(commit.turn)?);
-        if self.is_from_stranger {
-            self.spend(records.iter().map(|record| record.bytes.len()).sum())?;
+        if let Some(allowance) = &mut self.allowance {
+            allowance.admit_turn(&self.objects, &records, &commit.facts)?;
         }
         let summary = summarize(&self.objects, parent.as_ref(), &records, &commit.facts)?;
         match cleaned {

@@ -2,7 +2,10 @@
 
 use std::fs::File;
 use std::io::Seek;
-use std::path::Path;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempPath;
 
 use super::negotiate::{Outline, Request, Wanted};
 use super::peer::{Offer, Peer, Push, Sink, Source};
@@ -40,18 +43,27 @@ impl Repo {
         let updates = tips.iter().map(update).collect::<Result<_>>()?;
         if !options.dry_run {
             let offer = Offer { head: self.view()?.line().branch().map(str::to_owned), tips };
-            let write = || -> Result<()> {
-                let folder = std::path::absolute(path)?.with_file_name("");
-                let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
-                stream::write(&mut draft, &offer, &mut |sink| self.send(&request, sink))?;
-                draft.as_file().sync_all()?;
-                draft.persist(path).map_err(Error::io)?;
-                Ok(File::open(folder)?.sync_all()?)
-            };
-            write().context(path.display())?;
+            write_whole(path, &offer, &mut |sink| self.send(&request, sink))
+                .context(path.display())?;
         }
         Ok(Sent { updates, review })
     }
+}
+
+/// Where this process writes a bundle before it moves it to `path`.
+pub fn bundle_draft(path: &Path) -> PathBuf {
+    path.with_added_extension(format!("{}.part", std::process::id()))
+}
+
+fn write_whole(path: &Path, offer: &Offer, objects: Source) -> Result<()> {
+    let path = std::path::absolute(path)?;
+    let mut file =
+        File::options().write(true).create_new(true).mode(0o600).open(bundle_draft(&path))?;
+    let draft = TempPath::try_from_path(bundle_draft(&path))?;
+    stream::write(&mut file, offer, objects)?;
+    file.sync_all()?;
+    draft.persist(&path).map_err(Error::io)?;
+    Ok(File::open(path.with_file_name(""))?.sync_all()?)
 }
 
 impl Bundle {

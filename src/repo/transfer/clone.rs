@@ -1,15 +1,13 @@
 //! `clone`: a new store, which nobody can open until all of it has arrived. It writes no workspace file.
 
-use std::fs;
-use std::path::Path;
-
 use super::negotiate::{Files, Wanted};
 use super::peer::{self, Offer, Peer};
 use super::remote::{ORIGIN, Remote};
 use super::update::Tip;
-use crate::repo::{FIRST_BRANCH, Repo, STORE_FOLDER, Settings, files};
+use crate::object::Node;
+use crate::repo::{FIRST_BRANCH, Line, RefValue, Repo, SCOPES, Settings, Transaction, files};
+use crate::store::Location;
 use crate::store::engine::EngineKind;
-use crate::store::{Location, Store};
 use crate::{Context, Error, Result};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,11 +40,13 @@ impl Repo {
         };
         let fill = |repo: &Self| fill(repo).context(source);
         let repo = match target {
-            Location::Path(path) => Self::create_filled(path, options, settings, fill)?,
-            Location::Postgres(url) => {
-                let fill = |store: &Store| fill(&Self::with_store(store.share(), settings.clone()));
-                Self::with_store(Store::create_in_database(url, fill)?, settings)
+            Location::Path(path) => {
+                if options.files && !options.bare {
+                    files::check_trackable(path, settings.home.as_deref())?;
+                }
+                Self::create_filled(path, options.bare, options.engine, settings, fill)?.0
             }
+            Location::Postgres(url) => Self::create_in_database(url, settings, fill)?,
             Location::Server(_) => {
                 return Err(Error::usage("a clone goes into a folder or a postgres:// URL")
                     .with_hint("`convo push --all URL` fills a server"));
@@ -54,34 +54,6 @@ impl Repo {
         };
         let branches = repo.view()?.branches()?.len();
         Ok(Cloned { repo, branches })
-    }
-
-    /// If `fill` fails, the folders that this made are removed.
-    fn create_filled(
-        path: &Path,
-        options: CloneOptions,
-        settings: Settings,
-        fill: impl FnOnce(&Self) -> Result<()>,
-    ) -> Result<Self> {
-        let is_new = !path.exists();
-        fs::create_dir_all(path).context(path.display())?;
-        let path = path.canonicalize()?;
-        let project = (!options.bare).then(|| path.clone());
-        if let Some(project) = project.as_ref().filter(|_| options.files) {
-            files::check_trackable(project, settings.home.as_deref())?;
-        }
-        let folder = if options.bare { path.clone() } else { path.join(STORE_FOLDER) };
-        let (is_new_store, mut made) = (!folder.exists(), None);
-        let created = Store::create(&folder, options.engine, |store| {
-            let folder = Some(folder.clone());
-            fill(made.insert(Self { folder, project, ..Self::with_store(store.share(), settings) }))
-        });
-        // With a repository in hand, the failure was not that another clone got here first.
-        if created.is_err() && made.take().is_some() && (is_new || is_new_store) {
-            let _ = fs::remove_dir_all(&folder);
-            let _ = is_new.then(|| fs::remove_dir(&path));
-        }
-        created.map(|_| made.expect("the store was filled"))
     }
 
     fn take_clone(&self, peer: &dyn Peer, source: &Location, has_files: bool) -> Result<()> {
@@ -104,11 +76,35 @@ impl Repo {
             tx.set_command("clone".to_owned());
             tx.prefetch(tips.iter().flat_map(Tip::refs))?;
             tips.iter().try_for_each(|tip| tx.take_pulled(tip, ORIGIN).map(drop))?;
+            tx.adopt_shared_state(&tips)?;
             tx.set_remote(ORIGIN, Some(&origin.location));
             if has_files && self.project().is_some() {
                 tx.track_files()?;
             }
             Ok(())
         })
+    }
+}
+
+impl Transaction<'_> {
+    /// Gives each app and user the shared keys that the latest of its branches saw.
+    fn adopt_shared_state(&mut self, tips: &[Tip]) -> Result<()> {
+        let mut seen = Vec::new();
+        for tip in tips.iter().filter(|tip| tip.tag.is_none()) {
+            let commit = self.store().commit(tip.id)?;
+            let age = (commit.facts.time, commit.number());
+            seen.extend(commit.facts.shared_state.map(|scopes| (age, &tip.name, scopes)));
+        }
+        seen.sort();
+        for (_, branch, scopes) in seen {
+            let scopes = self.store().get(scopes)?.entries;
+            let refs = Line::Branch(branch.clone()).shared_state_refs();
+            for (scope, name) in SCOPES.into_iter().zip(refs) {
+                if let Some(&Node::Tree(keys)) = scopes.get(scope.as_bytes()) {
+                    self.set(name, Some(RefValue::to(keys)));
+                }
+            }
+        }
+        Ok(())
     }
 }

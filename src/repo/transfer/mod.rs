@@ -11,6 +11,7 @@
 //! Objects travel one by one, each after all that it names, and never as the frames that they share with
 //! other conversations. Refs move last, in one operation, so an interruption leaves only garbage.
 
+mod allowance;
 mod arrival;
 mod bundle;
 mod clone;
@@ -27,6 +28,7 @@ mod review;
 mod stream;
 mod update;
 
+pub use self::bundle::bundle_draft;
 pub use self::clone::{CloneOptions, Cloned};
 pub use self::http::PATH;
 pub use self::negotiate::Files;

@@ -123,7 +123,7 @@ impl<'a> Walk<'a> {
 }
 
 /// The other commits that a commit names.
-fn commits_named(bytes: &[u8]) -> Result<Vec<Id>> {
+fn commits_named(bytes: &[u8]) -> Result<IdSet<Id>> {
     let Commit { parent, facts, .. } = codec::decode(bytes)?;
     let predecessors = facts.rewrite.into_iter().flat_map(|rewrite| rewrite.predecessors);
     let links = facts.links.into_iter().map(|link| link.commit);
