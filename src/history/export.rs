@@ -6,9 +6,9 @@ use super::context;
 use crate::format::write::{Line, Target, Transcript};
 use crate::format::{self, Format, Provider};
 use crate::message::{self, Message};
-use crate::object::{EntryKind, Record, Role};
+use crate::object::{EntryKind, Facts, Record, Role};
 use crate::store::purged::PLACEHOLDER;
-use crate::store::{StoredCommit, pipelined};
+use crate::store::{StoredCommit, threads};
 use crate::{Error, Result, View, repo};
 
 /// What to take of a conversation.
@@ -82,28 +82,22 @@ impl View<'_> {
     fn lines(&self, tip: Option<&StoredCommit>, queued: Vec<Record>) -> Result<Vec<Line>> {
         let last_turn = tip.map_or(0, StoredCommit::number);
         let mut lines = Vec::with_capacity(last_turn as usize * 3 / 2);
-        // The rewritten turns, with the context that each was made in, latest first.
+        // The rewritten turns, with the context that each was made in.
         let mut rewritten = Vec::new();
         let store = self.store();
-        pipelined(store.ancestors(tip.cloned()), |batches| -> Result<()> {
-            for commit in batches.flatten() {
-                let commit = commit?;
-                let (turn, records) = (commit.number(), store.records(&commit)?);
-                lines.extend(records.into_iter().rev().map(|record| Line {
-                    record,
-                    turn,
-                    time: commit.facts.time,
-                    displaced: false,
-                }));
-                rewritten.extend(
-                    commit.facts.rewrite.and_then(|rewrite| Some((turn, rewrite.context?))),
-                );
-            }
+        let read = threads::survey(store.ancestors(tip.cloned()), |commit, turns| {
+            let Facts { time, rewrite, .. } = &commit.facts;
+            let made_in = rewrite.as_ref().and_then(|rewrite| rewrite.context);
+            turns.push((commit.number(), *time, made_in, store.records(&commit)?));
             Ok(())
-        })?;
-        lines.reverse();
+        });
+        for (turn, time, made_in, records) in read?.rev() {
+            let line = |record| Line { record, turn, time, displaced: false };
+            lines.extend(records.into_iter().map(line));
+            rewritten.extend(made_in.map(|made_in| (turn, made_in)));
+        }
         let (mut seen, mut hashed, mut displaced) = (context::EMPTY, 0, false);
-        for (turn, made_in) in rewritten.into_iter().rev() {
+        for (turn, made_in) in rewritten {
             let start = lines.partition_point(|line| line.turn < turn);
             for line in &lines[std::mem::replace(&mut hashed, start)..start] {
                 seen = context::after(seen, std::slice::from_ref(&line.record));

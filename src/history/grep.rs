@@ -1,11 +1,9 @@
 //! `grep`: the lines of messages that match a pattern.
 
-use rayon::prelude::*;
-
 use super::Filter;
 use crate::message::Pattern;
-use crate::object::{CommitId, IdSet, Role};
-use crate::store::{Store, StoredCommit, pipelined};
+use crate::object::{CommitId, Role};
+use crate::store::{Store, StoredCommit, threads};
 use crate::{Result, View, format};
 
 #[derive(Clone, Debug, serde::Serialize, schemars::JsonSchema)]
@@ -46,38 +44,14 @@ impl View<'_> {
             );
             tips.extend(self.abandoned()?.into_iter().map(|named| (None, named.tip)));
         }
-        let (store, mut seen) = (self.store(), IdSet::default());
-        let mut conversations = tips.iter().enumerate();
-        let (mut position, mut turns) = (0, store.ancestors(None));
-        let unseen_turns = std::iter::from_fn(|| {
-            loop {
-                match turns.next() {
-                    Some(Ok(commit)) if seen.insert(commit.id) => {
-                        return Some(Ok((position, commit)));
-                    }
-                    Some(Err(error)) => return Some(Err(error)),
-                    _ => {}
-                }
-                let (next, (_, tip)) = conversations.next()?;
-                match store.tip(*tip) {
-                    Ok(tip) => (position, turns) = (next, store.ancestors(tip)),
-                    Err(error) => return Some(Err(error)),
-                }
-            }
+        let store = self.store();
+        let turns = store.each_turn_once(tips.iter().map(|(_, tip)| *tip));
+        let found = threads::survey(turns, |(position, commit), hits| {
+            let found = search(store, &commit, tips[position].0.as_deref(), pattern, filter)?;
+            hits.extend(found.into_iter().map(|hit| (position, hit)));
+            Ok(())
         });
-        let search_batch = |batch: Vec<Result<(usize, StoredCommit)>>| {
-            let mut hits = Vec::new();
-            for turn in batch {
-                let (position, commit) = turn?;
-                let found = search(store, &commit, tips[position].0.as_deref(), pattern, filter)?;
-                hits.extend(found.into_iter().map(|hit| (position, hit)));
-            }
-            Ok(hits)
-        };
-        let found = pipelined(unseen_turns, |batches| {
-            batches.par_bridge().map(search_batch).collect::<Result<Vec<_>>>()
-        });
-        let mut hits = found?.concat();
+        let mut hits = Vec::from_iter(found?);
         hits.sort_by_key(|(conversation, hit)| (*conversation, hit.turn));
         Ok(hits.into_iter().map(|(_, hit)| hit).collect())
     }

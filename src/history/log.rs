@@ -18,7 +18,7 @@ use std::cmp::Reverse;
 
 use crate::object::{CommitId, EntryKind, IdMap, IdSet, Link, LinkKind, Role};
 use crate::repo::{Line, NameIndex, Named, Names, TurnRange};
-use crate::store::{Store, StoredCommit, pipelined};
+use crate::store::{Store, StoredCommit};
 use crate::workspace::FilePath;
 use crate::{Result, View};
 
@@ -224,22 +224,8 @@ impl Walk<'_> {
     fn path(&mut self, path: &Path, column: usize) -> Result<()> {
         let tip = self.store.commit(path.tip)?;
         let length = tip.number().saturating_sub(path.after) as usize;
-        let mut turns = self.store.ancestors(Some(tip)).take(length);
-        match self.query.limit {
-            // Reading ahead would read more than is listed.
-            Some(_) => self.turns(path, column, &mut turns),
-            None => pipelined(turns, |batches| self.turns(path, column, &mut batches.flatten())),
-        }
-    }
-
-    fn turns(
-        &mut self,
-        path: &Path,
-        column: usize,
-        turns: &mut dyn Iterator<Item = Result<StoredCommit>>,
-    ) -> Result<()> {
         let rows_before = self.rows;
-        for commit in turns {
+        for commit in self.store.ancestors(Some(tip)).take(length) {
             if self.is_full() {
                 break;
             }

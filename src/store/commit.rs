@@ -82,6 +82,12 @@ enum TurnAt {
     Id(TurnId),
 }
 
+/// The way to a commit that has not been read yet.
+struct Link {
+    id: CommitId,
+    place: Option<Place>,
+}
+
 impl StoredCommit {
     pub(super) fn new(id: CommitId, commit: Commit, summary: Summary) -> Self {
         let Commit { turn, parent, facts } = commit;
@@ -99,8 +105,13 @@ impl StoredCommit {
             Ok(place.written_id(ordinal).unwrap_or(UNKNOWN_ID))
         })?;
         let summary = summary.ok_or_else(|| Error::damaged("a commit's parent is not a commit"))?;
-        let commit = Self::new(place.id()?.cast(), codec::decode(&bytes)?, summary);
-        Ok(Self { turn: turn_place.map_or(commit.turn, TurnAt::Place), parent_place, ..commit })
+        let Commit { turn, parent, facts } = codec::decode(&bytes)?;
+        let turn = turn_place.map_or(TurnAt::Id(turn), TurnAt::Place);
+        Ok(Self { id: place.id()?.cast(), parent, facts, summary, turn, parent_place })
+    }
+
+    fn parent_link(&self) -> Option<Link> {
+        Some(Link { id: self.parent?, place: self.parent_place.clone() })
     }
 
     /// Which turn of its conversation this is, from 1.
@@ -161,10 +172,11 @@ impl Store {
     }
 
     pub fn parent(&self, commit: &StoredCommit) -> Result<Option<StoredCommit>> {
-        match &commit.parent_place {
-            Some(place) => StoredCommit::at(place).map(Some),
-            None => self.tip(commit.parent),
-        }
+        commit.parent_link().map(|link| self.follow(&link)).transpose()
+    }
+
+    fn follow(&self, link: &Link) -> Result<StoredCommit> {
+        link.place.as_ref().map_or_else(|| self.commit(link.id), StoredCommit::at)
     }
 
     /// The entries of a commit's turn, with their bytes.
@@ -192,7 +204,7 @@ impl Store {
 
     /// `tip` and each turn before it, newest first.
     pub fn ancestors(&self, tip: Option<StoredCommit>) -> Ancestors<'_> {
-        Ancestors { store: self, next: tip.map(Ok) }
+        Ancestors { store: self, first: tip.map(Box::new), next: None }
     }
 
     /// `tip` and the turns before it, back to one that is in `seen`, to which it adds them.
@@ -203,6 +215,31 @@ impl Store {
     ) -> Result<impl Iterator<Item = Result<StoredCommit>>> {
         let turns = self.ancestors(self.tip(tip.filter(|tip| !seen.contains(tip)))?);
         Ok(turns.take_while(|commit| commit.as_ref().map_or(true, |commit| seen.insert(commit.id))))
+    }
+
+    /// The turns of all these conversations, each newest first, with the position of the first tip
+    /// that leads to it.
+    pub fn each_turn_once(
+        &self,
+        tips: impl Iterator<Item = Option<CommitId>>,
+    ) -> impl Iterator<Item = Result<(usize, StoredCommit)>> {
+        let (mut tips, mut seen) = (tips.enumerate(), IdSet::default());
+        let (mut position, mut next) = (0, None::<Link>);
+        std::iter::from_fn(move || {
+            loop {
+                match next.take().filter(|link| seen.insert(link.id)) {
+                    Some(link) => {
+                        let commit =
+                            self.follow(&link).inspect(|commit| next = commit.parent_link());
+                        return Some(commit.map(|commit| (position, commit)));
+                    }
+                    None => {
+                        let (at, tip) = tips.next()?;
+                        (position, next) = (at, tip.map(|id| Link { id, place: None }));
+                    }
+                }
+            }
+        })
     }
 
     /// The turns after number `after`, through `tip`, oldest first.
@@ -274,17 +311,19 @@ impl Store {
 /// See [`Store::ancestors`].
 pub struct Ancestors<'a> {
     store: &'a Store,
-    next: Option<Result<StoredCommit>>,
+    first: Option<Box<StoredCommit>>,
+    next: Option<Link>,
 }
 
 impl Iterator for Ancestors<'_> {
     type Item = Result<StoredCommit>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let current = self.next.take()?;
-        if let Ok(commit) = &current {
-            self.next = self.store.parent(commit).transpose();
-        }
+        let current = match self.first.take() {
+            Some(first) => Ok(*first),
+            None => self.store.follow(&self.next.take()?),
+        };
+        self.next = current.as_ref().ok().and_then(StoredCommit::parent_link);
         Some(current)
     }
 }

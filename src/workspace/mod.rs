@@ -21,7 +21,6 @@ mod restore;
 mod room;
 mod rules;
 mod scan;
-mod threads;
 mod tree;
 mod walk;
 

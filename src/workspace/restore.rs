@@ -21,8 +21,9 @@ use rustix::io::Errno;
 
 use super::disk::{self, Disk};
 use super::tree::{FileDiff, diff, empty_tree};
-use super::{FilePath, Workspace, path, threads};
+use super::{FilePath, Workspace, path};
 use crate::object::{Node, TreeId};
+use crate::store::threads;
 use crate::store::{LARGEST_BLOB, Store};
 use crate::{Context, Error, Result};
 

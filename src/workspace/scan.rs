@@ -9,9 +9,9 @@ use super::cache::{self, Cache, Entry, Start, Update};
 use super::path::{self, FilePath};
 use super::rules::{RuleTexts, Rules};
 use super::walk::{Findings, Folder, Found, Walk};
-use super::{Progress, Reason, Skipped, Workspace, disk, threads, tree};
+use super::{Progress, Reason, Skipped, Workspace, disk, tree};
 use crate::object::{BlobId, Node, Object, Snapshot, Tree, TreeId};
-use crate::store::{Effort, Writer};
+use crate::store::{Effort, Writer, threads};
 use crate::{Context, Result};
 
 /// With a smaller cache than this, starting threads takes longer than the walk.

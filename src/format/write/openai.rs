@@ -8,10 +8,11 @@ use crate::format::json::{self, Json, object, quote};
 use crate::format::{Provider, openai};
 use crate::message::{Call, CallResult, MediaSource, Message, Part};
 use crate::object::Role;
+use crate::store::threads;
 
 const PROVIDER: Provider = Provider::OpenAi;
 /// In messages.
-const WORTH_A_THREAD: usize = 1000;
+const WORTH_A_THREAD: usize = 500;
 
 pub(super) fn export(transcript: &Transcript, repairs: &mut Repairs) -> String {
     let messages = copy(transcript).unwrap_or_else(|| convert(transcript, repairs));
@@ -28,21 +29,18 @@ fn copy(transcript: &Transcript) -> Option<String> {
         let is_own = record.format == PROVIDER.name();
         messages.push(is_own.then(|| Json::stored(&record.bytes).raw())?);
     }
-    let array =
-        || Some(rows(&messages)).filter(|array| !json::has_lone_surrogate(array.as_bytes()));
-    let check = repair::is_sound_openai;
-    // No call is open where a prompt follows, so a long list can be checked in two parts.
-    let later_prompts = transcript.lines.iter().enumerate().skip(messages.len() * 2 / 3);
-    let mut later_prompts =
-        later_prompts.filter(|(_, line)| line.record.kind.role() == Some(Role::User));
-    let Some((cut, _)) = later_prompts.next().filter(|_| messages.len() > WORTH_A_THREAD) else {
-        return check(&messages).then(array)?;
+    // No call is open where a prompt follows, so a long list can be checked in parts.
+    let is_prompt = |at: &usize| transcript.lines[*at].record.kind.role() == Some(Role::User);
+    let cuts = (WORTH_A_THREAD..messages.len()).step_by(WORTH_A_THREAD);
+    let cuts = cuts.filter_map(|from| (from..messages.len()).take(WORTH_A_THREAD).find(is_prompt));
+    let edges = Vec::from_iter([0].into_iter().chain(cuts).chain([messages.len()]));
+    let check = |is_sound: &mut bool, &[start, end]: &[usize; 2]| {
+        let part = &messages[start..messages.len().min(end + 1)];
+        *is_sound = *is_sound && repair::is_sound_openai(part);
+        Ok(())
     };
-    std::thread::scope(|scope| {
-        let start = scope.spawn(|| check(&messages[..=cut]));
-        let array = check(&messages[cut..]).then(array)?;
-        array.filter(|_| start.join().expect("the check does not panic"))
-    })
+    let verdicts = threads::share(2.min(edges.len() - 1), edges.array_windows(), || true, check);
+    verdicts.is_ok_and(|all| !all.contains(&false)).then(|| rows(&messages))
 }
 
 fn convert(transcript: &Transcript, repairs: &mut Repairs) -> String {

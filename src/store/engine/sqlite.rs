@@ -104,6 +104,17 @@ impl Sqlite {
         })
     }
 
+    /// Answers all the questions from one moment. A single one has that without a transaction.
+    fn read<Q, A>(
+        &self,
+        questions: &[Q],
+        answer: impl Fn(&Connection, &Q) -> Result<A>,
+    ) -> Result<Vec<A>> {
+        let all =
+            |connection: &Connection| questions.iter().map(|one| answer(connection, one)).collect();
+        if questions.len() > 1 { self.transaction("BEGIN", all) } else { self.with(all) }
+    }
+
     /// Checkpoints a long WAL, so that the write that follows starts it over.
     fn shorten_wal(&self) -> Result<()> {
         self.with(|connection| {
@@ -119,13 +130,11 @@ impl Sqlite {
 
 impl Engine for Sqlite {
     fn get_many(&self, keys: &[Key]) -> Result<Vec<Option<Vec<u8>>>> {
-        self.transaction("BEGIN", |connection| {
-            keys.iter().map(|key| get(connection, key)).collect()
-        })
+        self.read(keys, |connection, key| get(connection, key))
     }
 
     fn scan(&self, ranges: &[Range]) -> Result<Vec<Vec<Row>>> {
-        self.transaction("BEGIN", |connection| ranges.iter().map(|r| scan(connection, r)).collect())
+        self.read(ranges, scan)
     }
 
     fn apply(&self, batch: &Batch) -> Result<Applied> {

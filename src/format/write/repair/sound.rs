@@ -72,7 +72,7 @@ pub fn is_sound_openai(messages: &[&str]) -> bool {
         let Ok(shape) = serde_json::from_str::<Shape>(&skeleton) else { return false };
         let is_plain =
             shape.content.is_string() || shape.content.is_null() && shape.tool_calls.is_some();
-        if !is_plain || !shape.is_well_formed() {
+        if !is_plain || !shape.is_well_formed() || json::has_lone_surrogate(message.as_bytes()) {
             return false;
         }
         if shape.role.raw() == "\"tool\"" {
