@@ -144,13 +144,13 @@ fn time_all(folder: &Folder, lines: &[&str]) -> Duration {
     lines.iter().map(|line| folder.time(line)).sum()
 }
 
-fn edit(folder: &Folder, path: &Path) {
+pub fn edit(folder: &Folder, path: &Path) {
     let mut file = fs::File::options().append(true).open(folder.path.join(path)).unwrap();
     writeln!(file, "# {}", fastrand::u64(..)).unwrap();
 }
 
 /// Files of about 8 KB, cut from this benchmark's own source, twelve to a folder.
-fn make_up(folder: &Folder, top: &str, count: usize) {
+pub fn make_up(folder: &Folder, top: &str, count: usize) {
     let lines: Vec<_> = [include_str!("files.rs"), include_str!("race.rs")]
         .iter()
         .flat_map(|text| text.lines())
@@ -163,7 +163,7 @@ fn make_up(folder: &Folder, top: &str, count: usize) {
     }
 }
 
-fn made_up_path(top: &str, number: usize) -> PathBuf {
+pub fn made_up_path(top: &str, number: usize) -> PathBuf {
     format!("{top}/{}/{}/{number}.rs", number / 240, number / 12).into()
 }
 

@@ -4,6 +4,7 @@
 //! is left out. `CONVO_CORPUS` names a folder of real conversations; without it the messages are made up.
 //! `CONVO_BIN` names another convo binary to time.
 
+mod commands;
 mod files;
 mod grep;
 mod hooks;
@@ -28,6 +29,7 @@ type Section = (&'static str, fn(&Bench));
 const SECTIONS: &[Section] = &[
     // One line a section.
     ("turns", turns::run),
+    ("commands", commands::run),
     ("size", size::run),
     ("scale", scale::run),
     ("grep", grep::run),
@@ -50,9 +52,10 @@ fn main() {
     for (name, run) in
         SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name))
     {
-        println!(
-            "\n## {name}\n\n| | convo | peers | best peer ÷ convo |\n| --- | --- | --- | --- |"
-        );
+        println!("\n## {name}");
+        if *name != "commands" {
+            println!("\n| | convo | peers | best peer ÷ convo |\n| --- | --- | --- | --- |");
+        }
         run(&Bench::new());
     }
 }

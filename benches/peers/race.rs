@@ -143,22 +143,31 @@ pub fn race<'a>(
     rounds: usize,
     contenders: impl IntoIterator<Item = Contender<'a>>,
 ) -> Duration {
-    let mut contenders: Vec<_> =
-        contenders.into_iter().map(|contender| (contender, Vec::new())).collect();
-    for round in 0..rounds {
-        contenders.iter_mut().for_each(|(contender, times)| times.push((contender.round)(round)));
-    }
-    let medians = contenders.iter_mut().map(|(contender, times)| {
-        times.sort();
-        (contender.name.as_str(), times[times.len() / 2].as_secs_f64())
-    });
-    let medians: Vec<_> = medians.collect();
+    let medians = medians(rounds, contenders);
+    let medians: Vec<_> = medians.iter().map(|(name, seconds)| (&**name, *seconds)).collect();
     row(label, &medians, |seconds| match seconds {
         ..0.1 => format!("{:.2} ms", seconds * 1e3),
         ..1.0 => format!("{:.0} ms", seconds * 1e3),
         _ => format!("{seconds:.2} s"),
     });
     Duration::from_secs_f64(medians[0].1)
+}
+
+/// Each contender's name and median time, in seconds.
+pub fn medians<'a>(
+    rounds: usize,
+    contenders: impl IntoIterator<Item = Contender<'a>>,
+) -> Vec<(String, f64)> {
+    let mut contenders: Vec<_> =
+        contenders.into_iter().map(|contender| (contender, Vec::new())).collect();
+    for round in 0..rounds {
+        contenders.iter_mut().for_each(|(contender, times)| times.push((contender.round)(round)));
+    }
+    let medians = contenders.into_iter().map(|(contender, mut times)| {
+        times.sort();
+        (contender.name, times[times.len() / 2].as_secs_f64())
+    });
+    medians.collect()
 }
 
 /// Prints a row of sizes, convo's first.
