@@ -49,6 +49,12 @@ pub struct Event {
     pub process: Option<Process>,
 }
 
+impl Moment {
+    pub fn is_call(&self) -> bool {
+        matches!(self, Self::BeforeCall(_) | Self::AfterCall(_))
+    }
+}
+
 impl Agent {
     /// Reads a hook's standard input. `None` for an event that is no reason to record.
     pub fn event(&self, input: &[u8]) -> Result<Option<Event>> {

@@ -18,13 +18,16 @@ mod ledger;
 mod opencode;
 mod record;
 mod resume;
+mod session;
 mod settings;
 mod status;
+mod step;
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use self::draft::Draft;
+pub(crate) use self::draft::with;
 pub use self::event::Event;
 use self::event::Kind;
 pub use self::failure::Failure;

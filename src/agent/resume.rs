@@ -96,12 +96,11 @@ impl Repo {
         let prompt = unanswered_prompt(&view.store().records(&tip)?);
         if prompt.is_some() {
             turns.pop();
-            let unsent = transcript.lines.extract_if(.., |line| line.turn == tip.number());
-            for message in unsent.flat_map(|line| format::view(&line.record)) {
-                for part in message.parts.iter().filter(|part| part.is_media()) {
-                    repairs.note(RepairKind::UnsupportedPart, tip.number(), &part.placeholder());
-                }
-            }
+            hold_back(&mut transcript, tip.number(), &mut repairs);
+        } else if transcript.lines.is_empty() {
+            return Err(Error::invalid(
+                "this conversation has no message that an agent could take",
+            ));
         }
         let title = view.store().turn_number(Some(&tip), 1)?.map(|first| first.summary.preview);
         let mut draft = Draft {
@@ -119,11 +118,6 @@ impl Repo {
             lines: Lines::default(),
             others: Vec::new(),
         };
-        if transcript.lines.is_empty() && prompt.is_none() {
-            return Err(Error::invalid(
-                "this conversation has no message that an agent could take",
-            ));
-        }
         let launch = (agent.write)(&mut draft)?;
         let mut session = Session { tip: Some(tip.id), ..Session::of(agent, &launch.session) };
         session.branch = branch.unwrap_or(session.branch);
@@ -174,6 +168,16 @@ fn unanswered_prompt(records: &[Record]) -> Option<String> {
     };
     let prompt = typed_prompt(records).filter(|_| !records.iter().any(is_more));
     prompt.filter(|text| !text.trim().is_empty() && !claude_code::is_command(text))
+}
+
+/// Takes out the turn that will be submitted as a prompt, which carries only its text.
+fn hold_back(transcript: &mut Transcript, turn: u64, repairs: &mut Repairs) {
+    let unsent = transcript.lines.extract_if(.., |line| line.turn == turn);
+    for message in unsent.flat_map(|line| format::view(&line.record)) {
+        for part in message.parts.iter().filter(|part| part.is_media()) {
+            repairs.note(RepairKind::UnsupportedPart, turn, &part.placeholder());
+        }
+    }
 }
 
 /// An agent brings its own system prompt and its own account of the project. What another told its model

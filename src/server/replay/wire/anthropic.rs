@@ -69,17 +69,17 @@ fn in_deltas(json: Json) -> (String, Vec<String>) {
     let empty = quote("");
     match &*block.str("type") {
         "text" => (
-            with(&block, members! { "text": empty }),
+            with(&block, &members! { "text": empty }),
             deltas("text_delta", "text", &block.str("text")),
         ),
         "thinking" => {
             let mut all = deltas("thinking_delta", "thinking", &block.str("thinking"));
             let signature = block.get("signature").raw();
             all.push(object! { "type": quote("signature_delta"), "signature": signature });
-            (with(&block, members! { "thinking": empty, "signature": empty }), all)
+            (with(&block, &members! { "thinking": empty, "signature": empty }), all)
         }
         "tool_use" | "server_tool_use" => (
-            with(&block, members! { "input": "{}" }),
+            with(&block, &members! { "input": "{}" }),
             deltas("input_json_delta", "partial_json", block.get("input").raw()),
         ),
         _ => (json.raw().to_owned(), Vec::new()),

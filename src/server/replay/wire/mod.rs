@@ -20,6 +20,7 @@ mod openai_responses;
 use axum::http::{StatusCode, Uri};
 
 pub use self::openai_responses::number_of_response;
+use crate::agent::with;
 use crate::format::json::{self, Json, Object, quote};
 use crate::format::{self, Provider};
 use crate::message::{Message, Usage};
@@ -163,13 +164,6 @@ pub fn error(status: StatusCode, message: &str) -> String {
 /// The model that was asked for, as JSON.
 fn model(settings: &Object) -> String {
     quote(&settings.str("model"))
-}
-
-/// An object with these members set, and the rest as written.
-fn with<const N: usize>(object: &Object, set: [(&str, String); N]) -> String {
-    let kept = object.0.iter().filter(|(key, _)| set.iter().all(|(name, _)| key != name));
-    let kept = kept.map(|(key, value)| (&**key, value.raw()));
-    json::object(kept.chain(set.iter().map(|(key, value)| (*key, value.as_str()))))
 }
 
 /// Text in pieces that end between words.

@@ -28,7 +28,7 @@ pub fn stream(settings: &Object, answer: &Answer) -> String {
         out += &delta(object! { "content": quote(piece) }, "null");
     }
     for (index, call) in message.get("tool_calls").items().into_iter().enumerate() {
-        let call = with(&call.object(), members! { "index": index });
+        let call = with(&call.object(), &members! { "index": index });
         out += &delta(object! { "tool_calls": json::array([call]) }, "null");
     }
     out += &delta("{}".to_owned(), &finish_reason(&message));
@@ -49,7 +49,7 @@ fn message(answer: &Answer) -> String {
         }
         other => other.raw().to_owned(),
     };
-    with(&message, members! { "content": content })
+    with(&message, &members! { "content": content })
 }
 
 fn finish_reason(message: &Object) -> String {

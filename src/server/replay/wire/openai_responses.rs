@@ -71,13 +71,13 @@ fn output(answer: &Answer) -> Vec<String> {
             let kind = quote("message");
             with(
                 &item,
-                members! { "type": kind, "id": id("msg"), "status": status, "content": parts },
+                &members! { "type": kind, "id": id("msg"), "status": status, "content": parts },
             )
         } else if item.str("type") == "function_call" {
-            with(&item, members! { "id": id("fc"), "status": status })
+            with(&item, &members! { "id": id("fc"), "status": status })
         } else {
             let prefix = if item.str("type") == "reasoning" { "rs" } else { "item" };
-            with(&item, members! { "id": id(prefix) })
+            with(&item, &members! { "id": id(prefix) })
         }
     };
     answer.items().enumerate().map(complete).collect()
@@ -91,7 +91,7 @@ fn part(json: Json) -> String {
     }
     let annotations = json::array(part.get("annotations").items().into_iter().map(Json::raw));
     let kind = quote("output_text");
-    with(&part, members! { "type": kind, "text": text.raw(), "annotations": annotations })
+    with(&part, &members! { "type": kind, "text": text.raw(), "annotations": annotations })
 }
 
 type Member = (&'static str, String);
@@ -115,8 +115,8 @@ impl Events {
         let item = json.object();
         let (kind, status) = (item.str("type"), quote("in_progress"));
         let opening = match &*kind {
-            "message" => with(&item, members! { "status": status, "content": "[]" }),
-            "function_call" => with(&item, members! { "status": status, "arguments": quote("") }),
+            "message" => with(&item, &members! { "status": status, "content": "[]" }),
+            "function_call" => with(&item, &members! { "status": status, "arguments": quote("") }),
             _ => json.raw().to_owned(),
         };
         self.add("output_item.added", &[], members! { "output_index": index, "item": opening });
@@ -140,7 +140,7 @@ impl Events {
     fn part(&mut self, place: &[Member], json: Json) {
         let part = json.object();
         if let Some(text) = part.get("text").str() {
-            let opening = with(&part, members! { "text": quote("") });
+            let opening = with(&part, &members! { "text": quote("") });
             self.add("content_part.added", place, members! { "part": opening });
             for piece in pieces(&text) {
                 let delta = members! { "delta": quote(piece), "logprobs": "[]" };
