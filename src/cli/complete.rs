@@ -2,7 +2,6 @@
 //! from the store, so that branch and tag names complete too.
 
 use std::env;
-use std::path::Path;
 
 use clap::{Command, CommandFactory};
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
@@ -44,8 +43,8 @@ fn with_names(command: Command) -> Command {
 }
 
 fn names(with_branches: bool, with_tags: bool) -> Result<Vec<CompletionCandidate>> {
-    let repo = match env::var_os("CONVO_STORE") {
-        Some(store) => Repo::open(Path::new(&store), Settings::default())?,
+    let repo = match env::var("CONVO_STORE").ok().filter(|store| !store.is_empty()) {
+        Some(store) => Repo::open_at(&store.parse()?, Settings::default())?,
         None => Repo::discover(&env::current_dir()?, Settings::default())?,
     };
     let view = repo.view()?;

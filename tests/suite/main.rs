@@ -2,6 +2,7 @@
 
 mod agents;
 mod apps;
+mod completion;
 mod culprits;
 mod damage;
 mod dataset;
