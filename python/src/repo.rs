@@ -262,8 +262,5 @@ fn turn(view: &convo::View, revision: &str) -> Result<Option<StoredCommit>> {
 }
 
 fn commit_json(repo: &convo::Repo, commit: Option<&StoredCommit>) -> Result<String> {
-    let with_names = |commit: &StoredCommit| -> Result<_> {
-        Ok(CommitJson::new(commit, &repo.view()?.names().at(commit.id)?))
-    };
-    json::write(&commit.map(with_names).transpose()?)
+    json::write(&commit.map(|commit| CommitJson::named(&repo.view()?, commit)).transpose()?)
 }

@@ -37,6 +37,11 @@ pub struct CommitJson {
 }
 
 impl CommitJson {
+    /// It looks the names up. For many commits, one [`View::names`] and [`Self::new`] are faster.
+    pub fn named(view: &View, commit: &StoredCommit) -> Result<Self> {
+        Ok(Self::new(commit, &view.names().at(commit.id)?))
+    }
+
     pub fn new(commit: &StoredCommit, names: &Names) -> Self {
         let StoredCommit { id, parent, facts, summary, .. } = commit;
         Self {
@@ -71,7 +76,7 @@ pub struct TurnJson {
 impl TurnJson {
     pub fn new(view: &View, commit: &StoredCommit, changed: &[FileDiff]) -> Result<Self> {
         Ok(Self {
-            commit: CommitJson::new(commit, &view.names().at(commit.id)?),
+            commit: CommitJson::named(view, commit)?,
             messages: view.store().records(commit)?.iter().map(RecordJson::new).collect(),
             artifacts: view.artifact_names(Some(commit))?,
             files: FileStatJson::each(view.store(), changed)?,
@@ -137,7 +142,7 @@ impl PositionJson {
         abandoned: Option<&StoredCommit>,
     ) -> Result<Self> {
         let tip = match tip {
-            Some(tip) => Tip::Turn(CommitJson::new(tip, &repo.view()?.names().at(tip.id)?).into()),
+            Some(tip) => Tip::Turn(CommitJson::named(&repo.view()?, tip)?.into()),
             None => Tip::Start { id: (), turn: 0 },
         };
         let (branch, abandoned) = (line.branch().map(str::to_owned), abandoned.map(|left| left.id));

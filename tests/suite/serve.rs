@@ -243,7 +243,11 @@ fn only_the_token_and_this_origin_get_in() {
         client.send(request, "").status
     };
     let document: Value = serde_json::from_str(&project.ok("serve --openapi")).unwrap();
-    let mut requests = vec!["GET /page/main/tree".to_owned(), "GET /unknown".to_owned()];
+    let mut requests = vec![
+        "GET /page/main/tree".to_owned(),
+        "GET /page/latest".to_owned(),
+        "GET /unknown".to_owned(),
+    ];
     for (path, methods) in document["paths"].as_object().unwrap() {
         let path = path.replace(['{', '}'], "");
         requests.extend(

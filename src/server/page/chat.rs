@@ -70,7 +70,7 @@ fn turn(view: &View, commit: &StoredCommit) -> Result<Turn> {
         Ok(keys.map(|key| String::from_utf8_lossy(&key).into_owned()).collect())
     };
     Ok(Turn {
-        commit: CommitJson::new(commit, &view.names().at(commit.id)?),
+        commit: CommitJson::named(view, commit)?,
         messages: store.records(commit)?.iter().flat_map(messages).collect(),
         state: [
             changed(before.state, after.state)?,

@@ -10,7 +10,8 @@ use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::routing::get;
 
 use super::Service;
-use super::route::{Route, router};
+use super::route::{Call, Nothing, Route, router};
+use crate::Result;
 
 /// Only these files may run, and nothing may be loaded from anywhere else.
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; \
@@ -49,9 +50,15 @@ pub fn files() -> Router<Service> {
 
 pub fn data_routes() -> Router<Service> {
     router([
+        Route::read("/page/latest", latest_operation),
         Route::read("/page/{rev}/chat", chat::chat),
         Route::read("/page/{rev}/parting", chat::parting),
         Route::read("/page/{rev}/text", chat::editable_text),
         Route::read("/page/{rev}/tree", tree::tree),
     ])
+}
+
+/// Only its number, since the page asks twice a second and an import may have moved thousands of refs.
+fn latest_operation(call: &Call, _: Nothing) -> Result<Option<u64>> {
+    Ok(call.repo.store().journal().next().transpose()?.map(|(number, _)| number))
 }

@@ -154,7 +154,7 @@ async function watch() {
   for (;;) {
     const started = performance.now();
     try {
-      const latest = document.hidden && seen ? seen : (await get("/api/operations", { limit: 1 })).items[0]?.id;
+      const latest = document.hidden && seen ? seen : await get("/page/latest");
       if (latest !== seen) await refresh();
       seen = latest;
       byId("live").textContent = byId("live").className = "live";
