@@ -55,7 +55,7 @@ class Repo(StoreHolder):
         tools: Sequence[Any] | Mapping[str, Any] | None = None,
         state: Mapping[str, Any] | None = None,
         update: Mapping[str, Any] | None = None,
-        unset: Iterable[str] = (),
+        unset: str | Iterable[str] = (),
         artifacts: Mapping[str, bytes | None] | None = None,
         metadata: Mapping[str, Any] | None = None,
         description: str | None = None,
@@ -82,7 +82,8 @@ class Repo(StoreHolder):
             "messages": dumps(said) if said else None,
             "tools": None if tools is None else dumps(tools),
             "state": None if state is None else dumps(dict(state)),
-            "keys": _encode_each(update) | dict.fromkeys(unset),
+            "keys": dict.fromkeys([unset] if isinstance(unset, str) else unset)
+            | _encode_each(update),
             "artifacts": dict(artifacts or {}),
             "metadata": _encode_each(metadata),
             "description": description,

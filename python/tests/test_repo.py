@@ -136,3 +136,11 @@ def test_forked_processes_outlive_their_parents_handle(repo):
         child.join(60)
     assert [child.exitcode for child in children] == [0, 0, 0]
     assert len(set(said(pickle.loads(pickle.dumps(repo))))) == 44
+
+
+def test_keys_are_unset_before_they_are_set_and_one_needs_no_list(path):
+    chat = Repo(path)
+    chat.commit(user="hi", update={"budget": 1, "b": 2, "days": 3})
+    chat.commit(unset="budget")
+    chat.commit(unset=["days"], update={"days": 4})
+    assert chat.state() == {"b": 2, "days": 4}
