@@ -13,11 +13,13 @@ from langchain_core import messages
 from langchain_core.messages import BaseMessage
 from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.serde.types import _DeltaSnapshot
 
 from ._store import dumps
 
 MESSAGE = "$message"
 SERIALIZED = "$serialized"
+SNAPSHOT = "$snapshot"
 
 _CLASSES: dict[str, type[BaseMessage]] = {
     name: getattr(messages, name)
@@ -25,6 +27,7 @@ _CLASSES: dict[str, type[BaseMessage]] = {
     for name in (f"{role}Message", f"{role}MessageChunk")
 }
 _FIELDS = {name: frozenset(cls.model_fields) for name, cls in _CLASSES.items()}
+_MARKS = frozenset((MESSAGE, SERIALIZED, SNAPSHOT))
 _SCALARS = (str, int, bool, type(None))
 _READABLE = ("type", "role", "content", "name", "tool_calls", "tool_call_id")
 
@@ -42,6 +45,8 @@ def decode(serde: SerializerProtocol, text: str) -> Any:
         if SERIALIZED in members:
             kind, data = members[SERIALIZED]
             return serde.loads_typed((kind, base64.b64decode(data)))
+        if SNAPSHOT in members:
+            return _DeltaSnapshot(members[SNAPSHOT])
         return members
 
     return json.loads(text, object_hook=revive)
@@ -55,6 +60,8 @@ def _readable(serde: SerializerProtocol, value: Any) -> Any:
         return [_readable(serde, item) for item in value]
     if cls is dict and _has_plain_keys(value):
         return {key: _readable(serde, item) for key, item in value.items()}
+    if cls is _DeltaSnapshot:
+        return {SNAPSHOT: _readable(serde, value.value)}
     if not isinstance(value, BaseMessage):
         return _serialized(serde, value)
     fields = value.__dict__ | (value.model_extra or {})
@@ -65,7 +72,7 @@ def _readable(serde: SerializerProtocol, value: Any) -> Any:
 
 
 def _has_plain_keys(members: dict[Any, Any]) -> bool:
-    return all(type(key) is str and key != MESSAGE and key != SERIALIZED for key in members)
+    return all(type(key) is str and key not in _MARKS for key in members)
 
 
 def _serialized(serde: SerializerProtocol, value: Any) -> dict[str, Any]:

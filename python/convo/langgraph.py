@@ -66,12 +66,15 @@ class ConvoSaver(StoreHolder, BaseCheckpointSaver[int]):
         wanted = (config or {}).get("configurable", {})
         thread_id, namespace = wanted.get("thread_id"), wanted.get("checkpoint_ns")
         only, newest = _checkpoint_id(config), _checkpoint_id(before)
+        most = None if filter else limit
         found = [
             (header, place)
             for place in self._threads.places(None if thread_id is None else str(thread_id))
             if namespace in (None, place[1])
             for header in (
-                [self._threads.get(place, only)] if only else self._threads.headers(place)
+                [self._threads.get(place, only)]
+                if only
+                else self._threads.headers(place, newest, most)
             )
             if header and (not newest or header[0] < newest) and _has(header[4], filter)
         ]
@@ -216,9 +219,8 @@ class ConvoSaver(StoreHolder, BaseCheckpointSaver[int]):
 
 
 def _place(config: RunnableConfig) -> _Place:
-    return str(config["configurable"]["thread_id"]), config["configurable"].get(
-        "checkpoint_ns"
-    ) or ""
+    wanted = config["configurable"]
+    return str(wanted["thread_id"]), wanted.get("checkpoint_ns") or ""
 
 
 def _checkpoint_id(config: RunnableConfig | None) -> str | None:

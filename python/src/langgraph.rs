@@ -42,8 +42,16 @@ impl Threads {
         self.call(py, &place, |thread| Ok(thread.get(id)?.map(header)))
     }
 
-    fn headers(&self, py: Python<'_>, place: Place) -> PyResult<Vec<Header>> {
-        self.call(py, &place, |thread| Ok(thread.list()?.into_iter().map(header).collect()))
+    fn headers(
+        &self,
+        py: Python<'_>,
+        place: Place,
+        before: Option<&str>,
+        most: Option<usize>,
+    ) -> PyResult<Vec<Header>> {
+        let all =
+            self.call(py, &place, |thread| thread.list(before, most.unwrap_or(usize::MAX)))?;
+        Ok(all.into_iter().map(header).collect())
     }
 
     /// The channels' values, and the key of a list that may hold messages in other formats.

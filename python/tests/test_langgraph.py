@@ -200,6 +200,25 @@ def test_prune_and_copy_keep_delta_channels_whole(saver):
     assert len(list(saver.list(THREAD))) < len(list(saver.list(copy))) == 12
 
 
+def test_a_purge_reaches_the_snapshot_of_a_delta_channel(cli, saver):
+    graph = graph_of(saver, schema=DeltaState)
+    before = say(graph, "key Zq81-leak", "two", "three", "four")
+    cli("purge --text Zq81-leak --yes")
+    assert said(graph) == [text.replace("Zq81-leak", "[purged]") for text in before]
+
+
+def test_a_page_of_history_is_a_part_of_the_whole(saver):
+    graph = graph_of(saver)
+    say(graph, "one", "two")
+    for back in (3, 5):
+        say(graph, "again", config=list(saver.list(THREAD))[back].config)
+    whole = [found.config for found in saver.list(THREAD)]
+    assert len(whole) == 12
+    for start, before in enumerate([None, *whole]):
+        page = saver.list(THREAD, before=before, limit=4)
+        assert [found.config for found in page] == whole[start : start + 4]
+
+
 class Note(HumanMessage):
     pinned: bool = False
 
@@ -214,6 +233,7 @@ def test_values_come_back_as_they_went_in(cli, saver):
         ],
         "user:day": datetime.date(2024, 2, 29),
         "lookalike": {"$message": "AIMessage", "$serialized": ["pickle", ""]},
+        "like": {"$snapshot": 1},
         "odd": [float("inf"), {3}, {"type": "human", "content": "plain"}],
     }
     saver.put(THREAD, checkpoint("1", **values), {}, {})

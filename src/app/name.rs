@@ -2,7 +2,7 @@
 //!
 //! The ids are joined by `/`. Whatever could not stand in a name is percent-encoded, and an empty id is `%`.
 
-use std::fmt::Write;
+use percent_encoding::{percent_decode_str, percent_encode_byte};
 
 pub fn of(ids: &[&str]) -> String {
     ids.iter().map(|id| encode(id)).collect::<Vec<_>>().join("/")
@@ -26,21 +26,13 @@ fn encode(id: &str) -> String {
         if is_kept {
             name.push(c);
         } else {
-            for byte in id[at..][..c.len_utf8()].bytes() {
-                write!(name, "%{byte:02X}").expect("a string takes any text");
-            }
+            name.extend(id[at..][..c.len_utf8()].bytes().map(percent_encode_byte));
         }
     }
     name
 }
 
 fn decode(part: &str) -> Option<String> {
-    let mut pieces = part.split('%');
-    let mut bytes = pieces.next()?.as_bytes().to_vec();
-    for piece in pieces.filter(|piece| !piece.is_empty()) {
-        let (digits, rest) = piece.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(digits, 16).ok()?);
-        bytes.extend(rest.bytes());
-    }
-    String::from_utf8(bytes).ok()
+    let part = if part == "%" { "" } else { part };
+    Some(percent_decode_str(part).decode_utf8().ok()?.into_owned())
 }

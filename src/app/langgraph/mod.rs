@@ -89,8 +89,9 @@ impl Thread {
         found.map(|found| found.checkpoint(view.store())).transpose()
     }
 
-    /// The checkpoints of every path, the latest first, from the one that the thread stands at.
-    pub fn list(&self) -> Result<Vec<Checkpoint>> {
+    /// The checkpoints of every path, the latest first, from the one that the thread stands at. It has
+    /// the `most` latest of those whose ids are `before` one.
+    pub fn list(&self, before: Option<&str>, most: usize) -> Result<Vec<Checkpoint>> {
         let view = self.repo.view()?;
         let (store, tip) = (view.store(), view.tip()?);
         let Some(latest) = Path::new(store, tip.clone()).next().transpose()? else {
@@ -98,17 +99,19 @@ impl Thread {
         };
         let (mut all, mut seen) = (Vec::new(), IdSet::default());
         for (number, tip) in tip.into_iter().chain(abandoned_by(&view, &self.branch)?).enumerate() {
-            for found in Path::new(store, Some(tip)) {
-                let found = found?;
-                if !seen.insert(found.id.clone()) {
-                    break;
-                }
-                if number == 0 || found.id < latest.id {
+            let (mut path, earlier) = (Path::new(store, Some(tip)), all.len());
+            while all.len() - earlier < most
+                && let Some(found) = path.next().transpose()?
+                && seen.insert(found.id.clone())
+            {
+                if (number == 0 || found.id < latest.id) && before.is_none_or(|id| *found.id < *id)
+                {
                     all.push(found.checkpoint(store)?);
                 }
             }
         }
         all.sort_by(|a, b| b.id.cmp(&a.id));
+        all.truncate(most);
         Ok(all)
     }
 
@@ -124,6 +127,7 @@ impl Thread {
         let target = id.map_or_else(|| self.current(&view), |id| self.find(&view, id))?;
         let mut path = Path::new(store, target.map(|found| found.commit));
         let Some(mut child) = path.next().transpose()? else { return Ok(all) };
+        let mut searched = None;
         while all.values().any(|deltas| deltas.seed.is_none())
             && let Some(found) = path.next().transpose()?
         {
@@ -136,10 +140,14 @@ impl Thread {
                     deltas.writes.push((task, write));
                 }
             }
-            let values = keyed::read(store, found.top.facts.state)?.entries;
-            for (channel, deltas) in all.iter_mut().filter(|(_, deltas)| deltas.seed.is_none()) {
-                let node = values.get(&step::stored_key(channel));
-                deltas.seed = node.map(|&node| state::value(store, node)).transpose()?;
+            // Most steps of a graph whose channels are all deltas leave the same state.
+            let state = found.top.facts.state;
+            if searched.replace(state) != Some(state) {
+                let values = keyed::read(store, state)?.entries;
+                for (channel, deltas) in all.iter_mut().filter(|(_, it)| it.seed.is_none()) {
+                    let node = values.get(&step::stored_key(channel));
+                    deltas.seed = node.map(|&node| state::value(store, node)).transpose()?;
+                }
             }
             child = found;
         }

@@ -77,16 +77,17 @@ pub fn writes(notes: &[Note]) -> Vec<(String, Write)> {
     let mut places = BTreeMap::new();
     for note in notes {
         let note = Json::stored(&note.record.bytes).object();
+        let (task, path) = (note.str("task"), note.str("path"));
         for row in note.get("writes").items() {
             let Some((index, channel, value)) = row.read::<(i64, String, Json)>() else { continue };
-            let place = (note.get("task").text(), index);
+            let place = (task.clone(), index);
             if index < 0 || !places.contains_key(&place) {
                 let write = Write { index, channel, json: value.raw().to_owned() };
-                places.insert(place, (note.get("path").text(), write));
+                places.insert(place, (path.clone(), write));
             }
         }
     }
     let mut writes = Vec::from_iter(places);
     writes.sort_by(|(_, (a, _)), (_, (b, _))| a.cmp(b));
-    writes.into_iter().map(|((task, _), (_, write))| (task, write)).collect()
+    writes.into_iter().map(|((task, _), (_, write))| (task.into_owned(), write)).collect()
 }

@@ -1,5 +1,7 @@
 //! Takes checkpoints out of threads. `undo` brings them back, until `gc --expire`.
 
+use std::collections::BTreeSet;
+
 use super::note::Note;
 use super::path::{self, Path};
 use super::{branch, namespaces};
@@ -7,7 +9,7 @@ use crate::app::{abandoned_by, erase, forget_abandoned, line};
 use crate::object::IdSet;
 use crate::repo::{RefName, Transaction};
 use crate::store::StoredCommit;
-use crate::{Repo, Result};
+use crate::{Repo, Result, View};
 
 /// Names the delta channels that a checkpoint has no value for.
 const DELTA_COUNTERS: &str = "counters_since_delta_snapshot";
@@ -51,8 +53,7 @@ pub fn delete_runs(repo: &Repo, run_ids: &[String]) -> Result<()> {
     let is_removed = |turn: &StoredCommit| {
         path::metadata(turn, "run_id").string().is_some_and(|run| run_ids.contains(&run))
     };
-    for (thread_id, namespace) in namespaces(&repo.view()?, None)? {
-        let name = branch(&thread_id, &namespace);
+    for name in branches_holding(&repo.view()?, is_removed)? {
         repo.on(&name).transact("langgraph delete runs", |tx| {
             let Some(old_tip) = tx.tip()? else { return Ok(()) };
             let mut tip = without(tx, &old_tip, is_removed)?.map(|tip| tip.id);
@@ -68,6 +69,24 @@ pub fn delete_runs(repo: &Repo, run_ids: &[String]) -> Result<()> {
         })?;
     }
     Ok(())
+}
+
+/// The branches that have such a turn, also on a path that they have left behind.
+fn branches_holding(
+    view: &View,
+    is_sought: impl Fn(&StoredCommit) -> bool,
+) -> Result<BTreeSet<String>> {
+    let current = view.branches()?.into_iter().map(|named| (named.name, named.tip));
+    let left = view.abandoned()?.into_iter().map(|named| (named.note, named.tip));
+    let (store, mut names) = (view.store(), BTreeSet::new());
+    for (name, tip) in current.chain(left) {
+        let mut turns = store.ancestors(store.tip(tip)?);
+        let found = turns.find(|turn| turn.as_ref().map_or(true, &is_sought)).transpose()?;
+        if found.is_some() && view.has_branch(&name)? {
+            names.insert(name);
+        }
+    }
+    Ok(names)
 }
 
 /// The path to `tip` without some checkpoints and the writes to them. Their messages are still in the

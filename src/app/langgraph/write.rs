@@ -30,12 +30,11 @@ pub struct NewCheckpoint<'a> {
 impl Thread {
     /// Saves a checkpoint after its parent. If the thread has gone on since, that path is left behind.
     pub fn put(&self, new: &NewCheckpoint) -> Result<()> {
-        let (line, about) = (line(&self.branch), Json::parse(new.metadata)?.object());
+        let (line, fields, given) =
+            (line(&self.branch), Json::parse(new.fields)?, Json::parse(new.metadata)?);
+        let about = given.object();
         let mut metadata = BTreeMap::from([(ID.to_owned(), quote(new.id))]);
-        let step = ("step", about.get("step"));
-        for (key, json) in
-            [(FIELDS, Json::parse(new.fields)?), (METADATA, Json::parse(new.metadata)?), step]
-        {
+        for (key, json) in [(FIELDS, fields), (METADATA, given), ("step", about.get("step"))] {
             metadata.insert(key.to_owned(), json.on_one_line().into_owned());
         }
         self.repo.transact("langgraph checkpoint", |tx| {
