@@ -22,7 +22,8 @@ mod check;
 mod chunk;
 mod collect;
 mod commit;
-pub(crate) mod compress;
+#[doc(hidden)] // For the fuzz targets.
+pub mod compress;
 mod database;
 pub mod engine;
 mod epoch;
