@@ -1,7 +1,8 @@
 //! What users hand to a command: files, standard input, and the run of MESSAGES options.
 
-use std::fs;
-use std::io::{self, Read};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -9,40 +10,24 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 use convo::format::{self, Supplied};
 use convo::message::{CallResult, Message};
 use convo::object::Role;
-use convo::store::LARGEST_BLOB;
 use convo::{Context, Error, Result};
 
 /// A file's bytes, or for `-` those of standard input.
 pub fn bytes(path: &Path) -> Result<Vec<u8>> {
     static HAS_READ_STDIN: AtomicBool = AtomicBool::new(false);
-    let too_large = || Error::invalid(format!("{} is past the limit of 1 GiB", name(path)));
-    let source: Box<dyn Read> = if path != "-" {
-        let file = fs::File::open(path).context(name(path))?;
-        if file.metadata()?.len() > LARGEST_BLOB as u64 {
-            return Err(too_large());
-        }
-        Box::new(file)
+    let file = if path != "-" {
+        File::open(path)
     } else if HAS_READ_STDIN.swap(true, Ordering::Relaxed) {
         return Err(Error::usage("`-` is given twice, but standard input can be read only once"));
     } else {
-        Box::new(io::stdin())
+        io::stdin().as_fd().try_clone_to_owned().map(File::from)
     };
-    let mut bytes = Vec::new();
-    source.take(LARGEST_BLOB as u64 + 1).read_to_end(&mut bytes).context(name(path))?;
-    if bytes.len() > LARGEST_BLOB { Err(too_large()) } else { Ok(bytes) }
+    format::read_whole(file.context(name(path))?).context(name(path))
 }
 
 /// The text of a file, or for `-` of standard input.
 pub fn text(path: &Path) -> Result<String> {
-    let (bytes, mut text) = (bytes(path)?, String::new());
-    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    decoder
-        .utf8_passthru(true)
-        .strip_bom(true)
-        .build(&bytes[..])
-        .read_to_string(&mut text)
-        .context(name(path))?;
-    Ok(text)
+    format::decode(&bytes(path)?).context(name(path))
 }
 
 /// An option's own text, or for `-` that of standard input.

@@ -1,8 +1,8 @@
 //! Anthropic Messages. A record is one message, or the value of a request's `system`.
 
 use super::json::{Json, Object};
-use super::{Format, Provider, parts, parts_as_written, role_named, usage};
-use crate::message::{Call, CallResult, Media, Message, Part, Signature, Thinking};
+use super::{Format, Provider, call, parts, parts_as_written, role_named, usage};
+use crate::message::{CallResult, Media, Message, Part, Signature, Thinking};
 use crate::object::Role;
 
 pub const FORMAT: Format = Format {
@@ -33,11 +33,7 @@ pub(super) fn blocks(role: Role, content: Json<'_>) -> impl Iterator<Item = (Par
 /// A server tool's call and result stay opaque: only Anthropic can run it or read it back.
 pub(super) fn reply_block(block: &Object) -> Option<Part> {
     Some(match &*block.str("type") {
-        "tool_use" => Part::Call(Call {
-            id: block.get("id").text(),
-            name: block.get("name").text(),
-            arguments: block.get("input").text(),
-        }),
+        "tool_use" => call(block, ["id", "name", "input"]),
         "thinking" => {
             let signature = block.get("signature").string().filter(|text| !text.is_empty());
             let signature = signature.map(Signature::Anthropic);

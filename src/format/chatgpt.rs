@@ -6,7 +6,7 @@ use super::json::{Json, Object};
 use super::read::{Cut, Header, Input, Item, Node, Reader, Value, time};
 use super::{Format, Provider, role_named};
 use crate::Result;
-use crate::message::{Call, CallResult, Message, Part, Thinking};
+use crate::message::{Call, CallResult, Message, Part};
 use crate::object::Role;
 
 pub const FORMAT: Format = Format {
@@ -83,14 +83,12 @@ fn part(json: Json) -> Option<Part> {
 fn thought(json: Json) -> Part {
     let thought = json.object();
     let text = ["summary", "content"].map(|key| thought.str(key)).join("\n").trim().to_owned();
-    Part::Thinking(Thinking { text, signature: None })
+    Part::thinking(text)
 }
 
 fn detect(conversation: &Object) -> bool {
     conversation.get("mapping").is_object()
-        && ["current_node", "title", "create_time", "conversation_id"]
-            .iter()
-            .any(|key| conversation.has(key))
+        && conversation.has_any(&["current_node", "title", "create_time", "conversation_id"])
 }
 
 fn read(input: &mut Input) -> Result<()> {

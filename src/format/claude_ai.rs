@@ -2,9 +2,9 @@
 
 use super::json::{Json, Object};
 use super::read::{Header, Input, Node, Reader, time};
-use super::{Format, Provider, parts, reply, role_named};
+use super::{Format, Provider, call, parts, reply, role_named};
 use crate::Result;
-use crate::message::{Call, CallResult, Message, Part, Thinking};
+use crate::message::{CallResult, Message, Part};
 use crate::object::Role;
 
 pub const FORMAT: Format = Format {
@@ -46,14 +46,8 @@ pub fn view(record: Json) -> Option<Vec<Message>> {
 /// A reply holds its calls and their results, which in older exports have no ids.
 fn block(block: &Object) -> Option<Part> {
     Some(match &*block.str("type") {
-        "thinking" => {
-            Part::Thinking(Thinking { text: block.get("thinking").text(), signature: None })
-        }
-        "tool_use" => Part::Call(Call {
-            id: block.get("id").text(),
-            name: block.get("name").text(),
-            arguments: block.get("input").text(),
-        }),
+        "thinking" => Part::thinking(block.get("thinking").text()),
+        "tool_use" => call(block, ["id", "name", "input"]),
         "tool_result" => Part::Result(CallResult {
             id: block.get("tool_use_id").text(),
             name: block.get("name").string(),

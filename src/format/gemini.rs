@@ -1,8 +1,8 @@
 //! The Gemini API, in its REST spelling and in the Python SDK's. A record is one `Content`.
 
 use super::json::{Json, Object};
-use super::{Format, Provider, parts, role_named};
-use crate::message::{Call, CallResult, Media, Message, Part, Signature, Thinking};
+use super::{Format, Provider, call, parts, role_named};
+use crate::message::{CallResult, Media, Message, Part, Signature, Thinking};
 use crate::object::Role;
 
 pub const FORMAT: Format = Format {
@@ -48,10 +48,9 @@ pub fn read_parts(json: Json) -> Vec<Part> {
 }
 
 fn part(part: &Object) -> Option<Part> {
-    let call = part.either("functionCall", "function_call").object();
-    if call.has("name") {
-        let (id, name) = (call.get("id").text(), call.get("name").text());
-        return Some(Part::Call(Call { id, name, arguments: call.get("args").text() }));
+    let function = part.either("functionCall", "function_call").object();
+    if function.has("name") {
+        return Some(call(&function, ["id", "name", "args"]));
     }
     let response = part.either("functionResponse", "function_response").object();
     if response.has("name") || response.has("response") {

@@ -1,8 +1,8 @@
 //! LangChain messages. A record is one message: its fields, or its `type` with the fields under `data`.
 
 use super::json::{Json, Object};
-use super::{Format, Provider, anthropic, openai, parts, role_named, usage};
-use crate::message::{Call, CallResult, Media, Message, Part, Thinking};
+use super::{Format, Provider, anthropic, call, openai, parts, role_named, usage};
+use crate::message::{CallResult, Media, Message, Part};
 use crate::object::Role;
 
 pub const FORMAT: Format = Format {
@@ -34,10 +34,7 @@ pub fn view(record: Json) -> Option<Vec<Message>> {
             part => !matches!(part, Part::Call(_)) && part.as_text() != Some(""),
         });
     }
-    content.extend(calls.into_iter().map(|call| {
-        let (id, name) = (call.get("id").text(), call.get("name").text());
-        Part::Call(Call { id, name, arguments: call.get("args").text() })
-    }));
+    content.extend(calls.into_iter().map(|one| call(&one.object(), ["id", "name", "args"])));
     Some(vec![Message { role, parts: content, usage: usage(message.get("usage_metadata").raw()) }])
 }
 
@@ -48,10 +45,7 @@ fn block(block: &Object) -> Option<Part> {
         None => block.get("url").string().map(Media::at),
     };
     let own = match &*block.str("type") {
-        "reasoning" => {
-            let text = block.get("reasoning").string();
-            text.map(|text| Part::Thinking(Thinking { text, signature: None }))
-        }
+        "reasoning" => block.get("reasoning").string().map(Part::thinking),
         "image" => media().map(Part::Image),
         "file" | "audio" | "video" => media().map(Part::File),
         _ => block.get("text").string().map(Part::Text),

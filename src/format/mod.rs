@@ -1,15 +1,15 @@
-//! The formats that messages are written in. Each has one file, which reads its records into the
-//! neutral view, and one line in [`FORMATS`].
+//! The formats that messages are written in. Each has one file or folder, which reads its records
+//! into the neutral view, and one line in [`FORMATS`].
 
 pub mod adk;
-pub mod anthropic;
+mod anthropic;
 pub mod burr;
-pub mod chatgpt;
-pub mod claude_ai;
+mod chatgpt;
+mod claude_ai;
 pub mod claude_code;
 pub mod codex;
 mod edit;
-pub mod gemini;
+mod gemini;
 pub mod gemini_cli;
 pub mod json;
 pub mod langchain;
@@ -17,23 +17,25 @@ pub mod openai;
 pub mod openai_responses;
 pub mod opencode;
 mod outline;
-pub mod pi;
+mod pi;
 mod provider;
 pub mod read;
 mod reply;
-pub mod sharegpt;
+mod sharegpt;
 mod spell;
 mod supplied;
 mod usage;
+mod whole;
 pub mod write;
 
 pub use edit::with_text;
 pub use outline::Outline;
 pub use provider::Provider;
-pub use supplied::{Supplied, decode, read_messages, read_tools};
+pub use supplied::{Supplied, read_messages, read_tools};
 pub use usage::usage;
+pub use whole::{decode, read_whole};
 
-use crate::message::{Message, Part};
+use crate::message::{Call, Message, Part};
 use crate::object::{EntryKind, Record, Role};
 use json::{Json, Object};
 
@@ -119,6 +121,17 @@ fn role_named(name: &str) -> Option<Role> {
         "tool" | "function" => Role::Tool,
         _ => return None,
     })
+}
+
+/// The call whose id, name and arguments stand under these keys.
+fn call(call: &Object, keys: [&str; 3]) -> Part {
+    let [id, name, arguments] = keys.map(|key| call.get(key).text());
+    Part::Call(Call { id, name, arguments })
+}
+
+/// A user's message with this content, which OpenAI and Anthropic spell alike.
+fn user_message(content: Json) -> String {
+    json::object([("role", "\"user\""), ("content", content.raw())])
 }
 
 /// Reads content that is a string or an array of typed parts. A part that `read` does not know is

@@ -2,7 +2,7 @@
 
 use super::json::{Json, Object};
 use super::{Format, Provider, parts, role_named};
-use crate::message::{Call, CallResult, Media, Message, Part, Thinking};
+use crate::message::{Call, CallResult, Media, Message, Part};
 use crate::object::Role;
 
 pub const FORMAT: Format = Format {
@@ -26,15 +26,14 @@ fn message(json: Json) -> Option<Message> {
     let role = role_named(&message.str("role"))?;
     let content = parts(message.get("content"), part);
     if role == Role::Tool {
-        let listed = message.get("tool_call_ids").items().first().copied().unwrap_or_default();
-        let id = message.get("tool_call_id").or(listed).text();
+        let id = message.get("tool_call_id").or(message.get("tool_call_ids").first()).text();
         let name = message.get("name").string();
         return Some(Message::result(CallResult { id, name, content, is_error: false }));
     }
     let reasoning = message.either("reasoning_content", "reasoning").or(message.get("thinking"));
     let reasoning = reasoning.string().filter(|text| !text.is_empty());
     let mut parts = content;
-    parts.splice(..0, reasoning.map(|text| Part::Thinking(Thinking { text, signature: None })));
+    parts.splice(..0, reasoning.map(Part::thinking));
     parts.extend(message.get("refusal").string().map(Part::Text));
     parts.extend(message.get("tool_calls").items().into_iter().map(|json| call(&json.object())));
     if message.has("function_call") {

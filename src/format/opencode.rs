@@ -226,7 +226,10 @@ impl Session {
                 if !info.has("error")
                     && (info.has("finish") || !info.get("time").get("completed").is_null()) =>
             {
-                let kept = self.first_kept.take().map_or(0, |first| here.messages - first.messages);
+                let kept = self
+                    .first_kept
+                    .take()
+                    .map_or(0, |first| here.messages.saturating_sub(first.messages));
                 value.item(FORMAT.name, EntryKind::Compaction { kept }, message)
             }
             _ => value.note(FORMAT.name, message).with_cut(Cut::Leads),

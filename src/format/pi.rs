@@ -6,7 +6,7 @@ use super::json::{Json, Object};
 use super::read::{Cut, Fork, Header, Input, Item, Place, Reader, Value, is_file_name, time};
 use super::{Format, Provider, parts, parts_as_written, usage};
 use crate::Result;
-use crate::message::{Call, CallResult, Media, Message, Part, Signature, Thinking};
+use crate::message::{Call, CallResult, Media, Message, Part, Signature};
 use crate::object::{EntryKind, Role};
 
 pub const FORMAT: Format = Format {
@@ -68,9 +68,7 @@ fn block(block: &Object) -> Option<Part> {
         "image" => {
             Media::base64(block.get("mimeType").string(), block.get("data").string()?).into()
         }
-        "thinking" => {
-            Part::Thinking(Thinking { text: block.get("thinking").text(), signature: None })
-        }
+        "thinking" => Part::thinking(block.get("thinking").text()),
         "toolCall" => Part::Call(Call {
             id: call_id(block.get("id")),
             name: block.get("name").text(),
@@ -151,7 +149,7 @@ impl Entries {
     fn push(&mut self, input: &mut Input, value: &Value) -> Result<()> {
         let entry = value.json().object();
         // Reading may go on from the middle of a file, with an entry whose parent is imported.
-        if !self.places.is_empty() && entry.0.iter().any(|(key, _)| key == "parentId") {
+        if !self.places.is_empty() && entry.has_key("parentId") {
             match (entry.get("parentId").str(), self.find(entry.get("parentId"))) {
                 (None, _) => {
                     input.require_start()?;

@@ -48,14 +48,15 @@ impl Provider {
     /// Whose message this is. `None` if it would do for several, as plain text does.
     pub fn of_message(message: Json) -> Option<Self> {
         let message = message.object();
-        let any = |keys: &[&str]| keys.iter().any(|key| message.has(key));
         if message.has("parts") && !message.has("content") {
             return Some(Self::Gemini);
         }
         if message.has("type") && !message.has("role") {
             return Some(Self::OpenAiResponses);
         }
-        if any(&["tool_calls", "tool_call_id", "function_call"]) || message.str("role") == "tool" {
+        if message.has_any(&["tool_calls", "tool_call_id", "function_call"])
+            || message.str("role") == "tool"
+        {
             return Some(Self::OpenAi);
         }
         if message.has("stop_reason") {
@@ -70,9 +71,8 @@ impl Provider {
                 "image_url" | "input_audio" | "file" => Some(Self::OpenAi),
                 "thinking" | "redacted_thinking" => Some(Self::Anthropic),
                 kind if kind.ends_with("tool_use") => Some(Self::Anthropic),
-                _ => ["source", "tool_use_id", "cache_control", "citations"]
-                    .iter()
-                    .any(|key| part.has(key))
+                _ => part
+                    .has_any(&["source", "tool_use_id", "cache_control", "citations"])
                     .then_some(Self::Anthropic),
             }
         })
@@ -80,14 +80,20 @@ impl Provider {
 
     /// Whose request this is, by all but its messages. `None` if it would do for several.
     pub fn of_request(request: &Object) -> Option<Self> {
-        let any = |keys: &[&str]| keys.iter().any(|key| request.has(key));
-        if any(&["contents", "generationConfig", "generation_config", "systemInstruction"]) {
+        if request.has_any(&[
+            "contents",
+            "generationConfig",
+            "generation_config",
+            "systemInstruction",
+        ]) {
             return Some(Self::Gemini);
         }
-        if !request.has("messages") && any(&["input", "instructions", "max_output_tokens"]) {
+        if !request.has("messages")
+            && request.has_any(&["input", "instructions", "max_output_tokens"])
+        {
             return Some(Self::OpenAiResponses);
         }
-        if any(&["system", "anthropic_version", "stop_sequences"]) {
+        if request.has_any(&["system", "anthropic_version", "stop_sequences"]) {
             return Some(Self::Anthropic);
         }
         let by_model = request.str("model").starts_with("claude").then_some(Self::Anthropic);
@@ -96,8 +102,7 @@ impl Provider {
 
     /// Whose conversation this is, by all that shows it. A system prompt outside the messages decides.
     pub fn of_conversation(request: &Object, messages: &[Json]) -> Option<Self> {
-        let has_system =
-            |provider: &Self| provider.system_keys().iter().any(|key| request.has(key));
+        let has_system = |provider: &Self| request.has_any(provider.system_keys());
         let by_request = Self::of_request(request);
         let by_message = || messages.iter().copied().find_map(Self::of_message);
         by_request.filter(has_system).or_else(by_message).or(by_request)

@@ -38,18 +38,9 @@ fn parts(all: &[Part]) -> String {
             format!("→ {}({})  [{}]", call.name, call.spelled_arguments(), call.id)
         }
         Part::Result(result) => {
-            let name = result
-                .name
-                .iter()
-                .chain([&result.id])
-                .map(String::as_str)
-                .collect::<Vec<_>>()
-                .join(" ");
-            format!(
-                "← [{name}]{} {}",
-                if result.is_error { " failed:" } else { "" },
-                parts(&result.content)
-            )
+            let name = result.name.as_ref().map(|name| format!("{name} ")).unwrap_or_default();
+            let failed = if result.is_error { " failed:" } else { "" };
+            format!("← [{name}{}]{failed} {}", result.id, parts(&result.content))
         }
         Part::Opaque { kind, .. } => format!("[{kind}]"),
     };

@@ -1,10 +1,9 @@
 //! Messages and tools that a user hands to a commit, in whichever shape they have them.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 
 use super::json::{self, Json, Object};
-use super::{Provider, role_named};
+use super::{Provider, decode, role_named, user_message};
 use crate::message::{Message, Part};
 use crate::object::{EntryKind, Record, Role};
 use crate::{Error, Result};
@@ -20,8 +19,7 @@ pub struct Supplied {
 /// Reads one message, an array, JSON Lines, a request body or a provider's whole response.
 pub fn read_messages(input: &[u8]) -> Result<Supplied> {
     let text = decode(input)?;
-    let values = json::values(&text)?;
-    let values: Vec<Json> = values.into_iter().flat_map(Json::one_or_many).collect();
+    let values: Vec<Json> = values(&text)?.into_iter().flat_map(Json::one_or_many).collect();
     let shared = values.iter().copied().find_map(Provider::of_message);
     let mut supplied = Supplied::default();
     for value in values {
@@ -36,7 +34,7 @@ pub fn read_messages(input: &[u8]) -> Result<Supplied> {
 /// Reads an array of tools, or an object of request settings, as a setup.
 pub fn read_tools(input: &[u8]) -> Result<Record> {
     let text = decode(input)?;
-    let settings = match json::values(&text)?[..] {
+    let settings = match values(&text)?[..] {
         [tools] if tools.is_array() && tools.items().iter().all(|tool| tool.is_object()) => {
             json::object([("tools", tools.on_one_line())])
         }
@@ -46,22 +44,15 @@ pub fn read_tools(input: &[u8]) -> Result<Record> {
     let object = Json::stored(settings.as_bytes()).object();
     refuse_error(&object)?;
     let provider = Provider::of_request(&object).unwrap_or(Provider::OpenAi);
-    if ["function", "input_schema", "parameters"].iter().any(|key| object.has(key)) {
+    if object.has_any(&["function", "input_schema", "parameters"]) {
         return Err(Error::invalid("this is one tool").with_hint("put it in an array: [ … ]"));
     }
     Ok(Record::new(provider.name(), EntryKind::Setup, settings))
 }
 
-/// Supplied bytes as text, without a byte order mark.
-pub fn decode(input: &[u8]) -> Result<String> {
-    let mut decoder = encoding_rs_io::DecodeReaderBytesBuilder::new();
-    let mut text = String::with_capacity(input.len());
-    let read = decoder.utf8_passthru(true).strip_bom(true).build(input).read_to_string(&mut text);
-    read.map_err(|_| Error::invalid("it is neither UTF-8 nor UTF-16 text"))?;
-    if text.trim_ascii().is_empty() {
-        return Err(Error::invalid("it is empty"));
-    }
-    Ok(text)
+fn values(text: &str) -> Result<Vec<Json<'_>>> {
+    let values = json::values(text)?;
+    if values.is_empty() { Err(Error::invalid("it is empty")) } else { Ok(values) }
 }
 
 fn refuse_error(body: &Object) -> Result<()> {
@@ -78,7 +69,6 @@ impl Supplied {
     fn add(&mut self, value: Json, shared: Option<Provider>) -> Result<()> {
         let body = value.object();
         refuse_error(&body)?;
-        let first = |key: &str| body.get(key).items().first().copied().unwrap_or_default();
         if let [_, others @ ..] = &body.either("choices", "candidates").items()[..]
             && !others.is_empty()
         {
@@ -90,9 +80,13 @@ impl Supplied {
         if body.str("object") == "chat.completion.chunk" {
             Err(Error::invalid("it is a piece of a streamed response, not a whole one"))
         } else if body.has("choices") {
-            self.add_response(&body, Provider::OpenAi, first("choices").get("message"))
+            self.add_response(&body, Provider::OpenAi, body.get("choices").first().get("message"))
         } else if body.has("candidates") || body.has("promptFeedback") {
-            self.add_response(&body, Provider::Gemini, first("candidates").get("content"))
+            self.add_response(
+                &body,
+                Provider::Gemini,
+                body.get("candidates").first().get("content"),
+            )
         } else if body.get("output").is_array() && !body.has("type") {
             self.add_response(&body, Provider::OpenAiResponses, body.get("output"))
         } else if body.get("message").is_object() && body.has("model") {
@@ -102,7 +96,7 @@ impl Supplied {
         } else if body.has("role") || body.has("type") {
             let provider = Provider::of_message(value).or(shared);
             self.add_message(provider.unwrap_or(Provider::OpenAi), value)
-        } else if ["messages", "contents", "input"].iter().any(|key| body.has(key)) {
+        } else if body.has_any(&["messages", "contents", "input"]) {
             self.add_request(&body)
         } else {
             self.add_message(Provider::of_message(value).unwrap_or(Provider::OpenAi), value)
@@ -139,7 +133,7 @@ impl Supplied {
         }
         let messages = body.get(messages_key);
         if messages.is_string() {
-            let prompt = json::object([("role", "\"user\""), ("content", messages.raw())]);
+            let prompt = user_message(messages);
             return self.add_message(Provider::OpenAi, Json::stored(prompt.as_bytes()));
         }
         messages.one_or_many().into_iter().try_for_each(|one| self.add_message(provider, one))
@@ -153,11 +147,8 @@ impl Supplied {
         let read = (provider.format().view)(message).filter(|_| message.is_object());
         let first = read.as_ref().and_then(|read| read.first());
         // Much that is no message has a `type`, but only an API's own items also have one of these.
-        let is_item = || {
-            ["role", "parts", "id", "action", "encrypted_content"]
-                .iter()
-                .any(|key| !message.get(key).is_null())
-        };
+        let is_item =
+            || message.object().has_any(&["role", "parts", "id", "action", "encrypted_content"]);
         let is_known =
             |first: &&Message| !matches!(first.parts[..], [Part::Opaque { .. }]) || is_item();
         let Some(first) = first.filter(is_known) else {

@@ -61,19 +61,12 @@ impl Part {
 /// JSON arguments with their strings as they read, so that `\u00fc` is found as `ü`.
 fn unescaped(arguments: &str) -> Cow<'_, str> {
     fn write(value: &Value) -> String {
-        let joined = |items: &mut dyn Iterator<Item = String>| items.collect::<Vec<_>>().join(",");
+        let member = |(key, value)| format!("\"{key}\":{}", write(value));
         match value {
             Value::String(text) => format!("\"{text}\""),
-            Value::Array(items) => format!("[{}]", joined(&mut items.iter().map(write))),
-            Value::Object(members) => {
-                format!(
-                    "{{{}}}",
-                    joined(
-                        &mut members
-                            .iter()
-                            .map(|(key, value)| format!("\"{key}\":{}", write(value)))
-                    )
-                )
+            Value::Array(all) => format!("[{}]", Vec::from_iter(all.iter().map(write)).join(",")),
+            Value::Object(all) => {
+                format!("{{{}}}", Vec::from_iter(all.iter().map(member)).join(","))
             }
             other => other.to_string(),
         }

@@ -136,6 +136,11 @@ impl Part {
         matches!(self, Self::Image(_) | Self::File(_))
     }
 
+    /// Thinking without a signature.
+    pub fn thinking(text: String) -> Self {
+        Self::Thinking(Thinking { text, signature: None })
+    }
+
     /// Thinking of which only the signature can be seen.
     pub fn signature(signature: Signature) -> Self {
         Self::Thinking(Thinking { text: String::new(), signature: Some(signature) })

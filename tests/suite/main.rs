@@ -16,6 +16,7 @@ mod files_model;
 mod harness;
 mod import;
 mod interrupts;
+mod limits;
 mod looking;
 mod messages;
 mod model;

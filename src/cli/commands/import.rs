@@ -18,7 +18,7 @@ const MOST_LISTED: usize = 10;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Transcripts, exports (zip and zstd too) or folders of them; `-` reads standard input
+    /// Transcripts, exports (zip, gzip and zstd too) or folders of them; `-` reads standard input
     #[arg(value_name = "FILE", required_unless_present = "agent")]
     paths: Vec<PathBuf>,
 

@@ -36,7 +36,6 @@ pub struct Event {
 impl Event {
     pub fn read(text: &str) -> Result<Self> {
         let text = Json::parse(text)?.on_one_line();
-        json::check_depth(text.as_bytes())?;
         let event = Json::stored(text.as_bytes()).object();
         if !event.get("author").is_string() {
             return Err(Error::invalid(

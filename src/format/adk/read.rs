@@ -21,9 +21,9 @@ fn detect(session: &Object) -> bool {
     let is_named = !session.either("app_name", "appName").is_null()
         && !session.either("user_id", "userId").is_null();
     let is_event =
-        |event: &Json| event.get("author").is_string() && !invocation(&event.object()).is_null();
-    (is_named && ["events", "state", "id"].iter().any(|key| session.has(key)))
-        || session.get("events").items().first().is_some_and(is_event)
+        |event: Json| event.get("author").is_string() && !invocation(&event.object()).is_null();
+    (is_named && session.has_any(&["events", "state", "id"]))
+        || is_event(session.get("events").first())
 }
 
 fn read(input: &mut Input) -> Result<()> {

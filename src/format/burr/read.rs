@@ -4,18 +4,17 @@
 //! list has gained.
 
 use std::fs::File;
-use std::io;
 use std::path::Path;
 
-use encoding_rs_io::DecodeReaderBytes;
 use foldhash::{HashMap, HashSet};
 
 use super::{FORMAT, history, speaker};
 use crate::format::json::{self, Json, Object};
 use crate::format::read::{
-    Cut, Fork, Header, Input, Item, Place, Position, Reader, StateChange, Tie, Value, is_file_name,
-    time,
+    Cut, Fork, Header, Input, Item, Place, Position, Reader, StateChange, Tie, Value, file_name,
+    is_file_name, time,
 };
+use crate::format::{decode, read_whole};
 use crate::object::Link;
 use crate::{Context, Result};
 
@@ -56,9 +55,7 @@ fn read(input: &mut Input) -> Result<()> {
 }
 
 fn header(input: &mut Input, folder: &Path, first: &Value) -> Result<Header> {
-    let name =
-        |folder: &Path| folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let project = folder.parent().map(name).unwrap_or_default();
+    let project = folder.parent().map(file_name).unwrap_or_default();
     let metadata = sidecar(input, &folder.join(METADATA));
     let metadata = Json::stored(metadata.first().map_or(&[], |json| json.as_bytes())).object();
     let parent = metadata.get("parent_pointer").object();
@@ -71,8 +68,8 @@ fn header(input: &mut Input, folder: &Path, first: &Value) -> Result<Header> {
             last_shared.map(|step| Fork { id, after: Some((STEP.to_owned(), step.to_string())) });
     }
     Ok(Header {
-        id: Some(format!("{project}/{}", name(folder))),
-        branch: Some(name(folder)),
+        id: Some(format!("{project}/{}", file_name(folder))),
+        branch: Some(file_name(folder)),
         forked_from,
         is_subagent: metadata.has("spawning_parent_pointer"),
         ..Header::default()
@@ -83,7 +80,7 @@ fn header(input: &mut Input, folder: &Path, first: &Value) -> Result<Header> {
 /// without it.
 fn sidecar(input: &mut Input, path: &Path) -> Vec<String> {
     let read = || -> Result<Vec<String>> {
-        let text = io::read_to_string(DecodeReaderBytes::new(File::open(path)?))?;
+        let text = decode(&read_whole(File::open(path)?)?)?;
         Ok(json::values(&text)?.iter().map(|json| json.raw().to_owned()).collect())
     };
     if !path.is_file() {

@@ -6,8 +6,8 @@ mod read;
 pub use read::READER;
 
 use super::json::{Json, Object};
-use super::{Format, Provider, gemini, reply, usage};
-use crate::message::{Call, CallResult, Message, Part, Thinking};
+use super::{Format, Provider, call, gemini, reply, usage};
+use crate::message::{CallResult, Message, Part};
 use crate::object::Role;
 
 pub const FORMAT: Format = Format {
@@ -46,10 +46,7 @@ fn reply(message: &Object, mut parts: Vec<Part>) -> Vec<Message> {
     let calls: Vec<Object> =
         message.get("toolCalls").items().into_iter().map(Json::object).collect();
     if !parts.iter().any(|part| matches!(part, Part::Call(_))) {
-        parts.extend(calls.iter().map(|call| {
-            let (id, name) = (call.get("id").text(), call.get("name").text());
-            Part::Call(Call { id, name, arguments: call.get("args").text() })
-        }));
+        parts.extend(calls.iter().map(|one| call(one, ["id", "name", "args"])));
     }
     parts.extend(calls.iter().filter(|call| call.has("result")).map(result).map(Part::Result));
     reply::messages(parts, usage(message.get("tokens").raw()))
@@ -61,7 +58,7 @@ fn thought(thought: Json) -> Part {
         ("", description) => description.into_owned(),
         (subject, description) => format!("**{subject}** {description}"),
     };
-    Part::Thinking(Thinking { text, signature: None })
+    Part::thinking(text)
 }
 
 /// A call's `result` is its response and attachments. It may also hold its neighbours' responses.

@@ -25,7 +25,7 @@ fn is_header(value: &Object) -> bool {
 fn is_entry(value: &Object) -> bool {
     let is_typed = matches!(&*value.str("type"), "user" | "gemini" | "info" | "warning" | "error");
     (is_typed && value.has("id") && value.has("content") && !value.has("role"))
-        || CHANGES.iter().any(|key| value.has(key))
+        || value.has_any(&CHANGES)
 }
 
 fn read(input: &mut Input) -> Result<()> {

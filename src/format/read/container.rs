@@ -1,16 +1,25 @@
 //! The texts in a file: it may be compressed, an archive of several, or in UTF-16.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
 
+use super::file_name;
 use crate::object::Encoding;
 use crate::{Error, Result};
 
 const ZIP: &[u8] = b"PK\x03\x04";
 const ZSTD: &[u8] = b"\x28\xB5\x2F\xFD";
+const GZIP: &[u8] = b"\x1F\x8B";
+
+/// A file may unpack to this many bytes, and this many times its size. That leaves room for a log
+/// that repeats its whole state at each step.
+const BASE_ALLOWANCE: u64 = 64 << 20;
+const MOST_GROWTH: u64 = 2_000;
 
 /// One text, as UTF-8.
 pub struct Text<'a> {
@@ -30,11 +39,16 @@ pub fn each_text(
 ) -> Result<()> {
     let mut stream = BufReader::with_capacity(ZIP.len(), Tracked { file, offset: 0, advance });
     let head = stream.fill_buf()?;
-    if head == ZSTD {
-        return visit(Text::new(zstd::Decoder::new(stream)?, None, None)?);
-    }
-    if head != ZIP {
+    if ![ZIP, ZSTD, GZIP].iter().any(|start| head.starts_with(start)) {
         return visit(Text::new(stream, None, Some(file))?);
+    }
+    let left = &Cell::new(BASE_ALLOWANCE + file.metadata()?.len().saturating_mul(MOST_GROWTH));
+    let mut unpack =
+        |stream: &mut dyn Read, member| visit(Text::new(Unpacked { stream, left }, member, None)?);
+    match head {
+        ZIP => {}
+        ZSTD => return unpack(&mut zstd::Decoder::new(stream)?, None),
+        _ => return unpack(&mut MultiGzDecoder::new(stream), None),
     }
     let unreadable = |error| Error::invalid(format!("the zip archive cannot be read: {error}"));
     let mut archive = zip::ZipArchive::new(BufReader::new(stream)).map_err(unreadable)?;
@@ -42,8 +56,7 @@ pub fn each_text(
     names.retain(|name| is_named_as_json(name.as_ref()) && !is_companion(name.as_ref()));
     names.sort_unstable();
     for name in names {
-        let member = archive.by_name(&name).map_err(unreadable)?;
-        visit(Text::new(member, Some(name), None)?)?;
+        unpack(&mut archive.by_name(&name).map_err(unreadable)?, Some(name))?;
     }
     Ok(())
 }
@@ -51,7 +64,7 @@ pub fn each_text(
 /// Whether a file's name says that it holds JSON, plain or packed.
 pub fn is_named_as_json(path: &Path) -> bool {
     let extension = path.extension().unwrap_or_default();
-    let known = ["json", "jsonl", "ndjson", "traj", "zst", "zip"];
+    let known = ["json", "jsonl", "ndjson", "traj", "gz", "zst", "zip"];
     known.iter().any(|known| extension.eq_ignore_ascii_case(known))
 }
 
@@ -73,7 +86,7 @@ pub fn is_companion(path: &Path) -> bool {
         "user_settings.json",
         "users.json",
     ];
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = file_name(path);
     name.starts_with("._") || name.ends_with(".meta.json") || NAMES.contains(&&*name)
 }
 
@@ -88,6 +101,25 @@ impl<'a> Text<'a> {
         };
         let stream = Box::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(stream));
         Ok(Self { member, stream, encoding, file: file.filter(|_| encoding == Encoding::Utf8) })
+    }
+}
+
+/// A stream that fails once its file has unpacked to more than it may.
+struct Unpacked<'a> {
+    stream: &'a mut dyn Read,
+    left: &'a Cell<u64>,
+}
+
+impl Read for Unpacked<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let read = self.stream.read(buffer)?;
+        self.left.set(self.left.get().checked_sub(read as u64).ok_or_else(|| {
+            let limit = format!("{} MiB and {MOST_GROWTH} times its size", BASE_ALLOWANCE >> 20);
+            io::Error::other(format!(
+                "it unpacks past the limit of {limit}; unpack it yourself if you trust it"
+            ))
+        })?);
+        Ok(read)
     }
 }
 

@@ -1,6 +1,7 @@
 //! What a reader is given, and what it gives back.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use bytes::Bytes;
 
@@ -215,6 +216,11 @@ pub fn time(json: Json) -> Option<Time> {
     };
     let as_utc = |_| jiff::tz::Offset::UTC.to_timestamp(text.parse()?);
     text.parse::<jiff::Timestamp>().or_else(as_utc).ok().map(Time::from)
+}
+
+/// The last part of a path, as text.
+pub fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 /// Whether a name read from a file can be joined to a folder without leaving it.

@@ -2,8 +2,8 @@
 //!
 //! ```text
 //! file ─▶ container ─▶ split ─▶ a reader ─▶ Input ─▶ Sink
-//!         zip, zstd,   JSON     one for     keeps    cuts turns and
-//!         UTF-16       values   a format    original writes commits
+//!         unpacks and  JSON     one for     keeps    cuts turns and
+//!         decodes      values   a format    original writes commits
 //! ```
 //!
 //! # Writing a reader
@@ -43,22 +43,25 @@
 //! - **Other files.** [`Input::related`] imports a subagent or a fork's origin, and [`Input::keep`]
 //!   keeps a file that is no conversation.
 
-mod claude_code;
-mod codex;
 mod container;
 mod input;
 mod item;
 mod original;
 mod repeated;
 mod responses;
+mod sink;
 mod split;
 mod tree;
 mod wrappers;
 
 pub use container::{Text, each_text, is_companion, is_named_as_json};
-pub use input::{Input, Outcome, Sink};
-pub use item::{Cut, Fork, Header, Item, Place, StateChange, Tie, Value, is_file_name, time};
+pub use input::{Input, Outcome};
+pub use item::{
+    Cut, Fork, Header, Item, Place, StateChange, Tie, Value, file_name, is_file_name, time,
+};
 pub use original::{Bookmark, Original};
+pub(super) use responses::Replies;
+pub use sink::Sink;
 pub use split::Position;
 pub use tree::Node;
 
@@ -68,8 +71,8 @@ use crate::{Error, Result};
 /// Every format that can be imported, in the order of detection: the loosest shapes come last.
 pub const READERS: &[Reader] = &[
     // Agents and apps.
-    claude_code::READER,
-    codex::READER,
+    super::claude_code::READER,
+    super::codex::READER,
     super::gemini_cli::READER,
     super::opencode::READER,
     super::pi::READER,

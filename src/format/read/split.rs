@@ -10,10 +10,10 @@ use std::io::Read;
 
 use bincode::{Decode, Encode};
 use bytes::Bytes;
-use memchr::{memchr, memchr_iter, memchr2_iter};
+use memchr::{memchr, memchr_iter};
 use serde_json::value::RawValue;
 
-use crate::format::json::{MAX_DEPTH, check_depth};
+use crate::format::json::check_depth;
 use crate::{Error, Result};
 
 /// The most bytes that one value may have.
@@ -197,18 +197,24 @@ impl<'a> Splitter<'a> {
         self.ready.push_back(Token { at, raw, kind });
     }
 
-    /// At least doubles the buffer, so that trying a long value again and again stays linear.
+    /// Grows by powers of two, so that trying a long value again and again stays linear.
     fn read_more(&mut self) -> Result<bool> {
         if self.at_end {
             return Ok(false);
         }
         if self.buffer.len() >= LONGEST_VALUE {
             let limit = LONGEST_VALUE >> 20;
-            return Err(Error::invalid(format!("{}: one value is over {limit} MiB", self.at)));
+            let cause = format!("{}: one value is past the limit of {limit} MiB", self.at);
+            return Err(Error::invalid(cause));
         }
-        let wanted = self.read_size.max(self.buffer.len());
+        let length = self.buffer.len();
+        let wanted = self
+            .read_size
+            .max((length + 1).next_power_of_two() - length)
+            .min(LONGEST_VALUE - length);
         self.read_size = LATER_READS.min(2 * self.read_size);
-        let mut buffer = Vec::with_capacity(self.buffer.len() + wanted);
+        let mut buffer = Vec::new();
+        buffer.try_reserve_exact(length + wanted).map_err(|_| Error::io("out of memory"))?;
         buffer.extend_from_slice(&self.buffer);
         let read = self.stream.by_ref().take(wanted as u64).read_to_end(&mut buffer)?;
         self.at_end = read < wanted;
@@ -233,9 +239,7 @@ fn value_length(text: &[u8]) -> Result<usize, (usize, String)> {
         (at.min(text.len()), cause.to_owned())
     })?;
     let value = value.get().as_bytes();
-    if memchr2_iter(b'{', b'[', value).nth(MAX_DEPTH).is_some() {
-        check_depth(value).map_err(|error| (0, error.to_string()))?;
-    }
+    check_depth(value).map_err(|error| (0, error.to_string()))?;
     Ok(value.len())
 }
 

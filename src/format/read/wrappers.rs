@@ -7,7 +7,7 @@ use super::responses::Replies;
 use super::{Header, Input, Item, Reader, Value};
 use crate::Result;
 use crate::format::json::{Json, Object};
-use crate::format::{Format, Provider, openai, sharegpt};
+use crate::format::{Format, Provider, openai, sharegpt, user_message};
 use crate::object::{EntryKind, Role};
 
 // The five formats share their wrappers. So one detects them all, and each conversation is told apart
@@ -43,10 +43,9 @@ fn detect(value: &Object) -> bool {
 }
 
 fn is_message(value: &Object) -> bool {
-    let has_any = |keys: &[&str]| keys.iter().any(|key| value.has(key));
-    let is_item = value.has("type") && has_any(&["call_id", "encrypted_content"]);
+    let is_item = value.has("type") && value.has_any(&["call_id", "encrypted_content"]);
     let has_role =
-        value.has("role") && has_any(&["content", "parts", "tool_calls", "function_call"]);
+        value.has("role") && value.has_any(&["content", "parts", "tool_calls", "function_call"]);
     has_role || is_item || is_sharegpt(value) || value.str("type") == "reasoning"
 }
 
@@ -71,8 +70,8 @@ fn read(input: &mut Input) -> Result<()> {
         let json = value.json();
         let outer = json.object();
         // A batch file holds each request under `body`.
-        let wrapper =
-            if outer.get("body").is_object() { outer.get("body").object() } else { outer };
+        let body = outer.get("body").object();
+        let wrapper = if messages_key(&body).is_some() { body } else { outer };
         if json.is_array() {
             read_wrapped(input, &value, &Object::default(), ("", json), named)?;
         } else if is_message(&wrapper) {
@@ -122,7 +121,7 @@ fn read_wrapped(
     let mut messages = Messages::new(named.or_else(|| format_of_wrapped(wrapper, &list)));
     let Format { name: format, provider, .. } = *messages.format;
     let system_keys = if format == SHAREGPT.name { &["system"] } else { provider.system_keys() };
-    let is_request = format != SHAREGPT.name && REQUEST.iter().any(|key| wrapper.has(key));
+    let is_request = format != SHAREGPT.name && wrapper.has_any(&REQUEST);
     let is_said = |name: &str| name == key || system_keys.contains(&name);
     let is_setting = |name: &str| !is_said(name) && (is_request || TOOLS.contains(&name));
 
@@ -191,7 +190,7 @@ impl Messages {
 
     fn item(&mut self, value: &Value, message: Json) -> Result<Item> {
         if message.is_string() {
-            let prompt = format!(r#"{{"role":"user","content":{}}}"#, message.raw());
+            let prompt = user_message(message);
             return Ok(value.message(OPENAI.name, Role::User, Json::stored(prompt.as_bytes())));
         }
         if !message.is_object() {

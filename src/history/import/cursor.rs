@@ -67,12 +67,11 @@ impl Adoption {
 
 impl Cursor {
     pub fn new(branch: String, tip: CommitId) -> Self {
-        let (earlier_branches, forks) = Default::default();
         Self {
             branch,
-            earlier_branches,
+            earlier_branches: Vec::new(),
             tip,
-            forks,
+            forks: Vec::new(),
             original: None,
             bookmark: None,
             adoption: None,
@@ -103,9 +102,11 @@ impl Cursor {
     }
 
     pub fn save(&self, tx: &mut Transaction, key: &str) {
-        let mut ids: Vec<_> = self.tips().map(CommitId::cast).collect();
-        ids.extend(self.original.map(|original| original.source.cast()));
-        ids.extend(self.adoption.iter().flat_map(|start| [start.tip.cast(), start.marks.cast()]));
+        let source = self.original.map(|original| original.source.cast());
+        let adopted = self.adoption.iter().flat_map(|start| [start.tip.cast(), start.marks.cast()]);
+        let mut ids: Vec<_> =
+            self.tips().map(CommitId::cast).chain(source).chain(adopted).collect();
+        ids.shrink_to_fit(); // An import of a data set holds one for each row.
         let stored = Stored {
             branch: self.branch.clone(),
             earlier_branches: self.earlier_branches.clone(),

@@ -23,9 +23,16 @@ use crate::{Result, format};
 /// Where commits go.
 pub struct Target<'a, 'repo, 'f> {
     pub tx: &'a mut Transaction<'repo>,
-    pub annotate: &'a mut Annotate<'f>,
+    pub annotate: Option<&'a mut Annotate<'f>>,
     /// The keys of the conversations met in this file. Two of them never share a cursor.
     pub taken: &'a mut HashSet<String>,
+}
+
+impl Target<'_, '_, '_> {
+    fn annotate(&mut self, records: &[Record], facts: &mut Facts, is_last: bool) -> Result<()> {
+        let turn = RecordedTurn { records, facts, is_last };
+        self.annotate.as_mut().map_or(Ok(()), |annotate| annotate(self.tx, turn))
+    }
 }
 
 #[derive(Default)]
@@ -211,8 +218,7 @@ impl Graft {
         if is_own && !is_settled && self.known.is_leaf(old.id) {
             let mut facts = merge(old.facts.clone(), draft.facts);
             if self.cursor.as_ref().is_none_or(|cursor| cursor.tip == old.id) {
-                let turn = RecordedTurn { records: &draft.records, facts: &mut facts, is_last };
-                (target.annotate)(target.tx, turn)?;
+                target.annotate(&draft.records, &mut facts, is_last)?;
             }
             if likeness != Likeness::Identical || facts != old.facts {
                 facts.rewrite = grown(&old).rewrite;
@@ -245,10 +251,7 @@ impl Graft {
         if let Some(unclaimed) = &mut self.unclaimed {
             unclaimed.retain(|record| !records.contains(record));
         }
-        (target.annotate)(
-            target.tx,
-            RecordedTurn { records: &records, facts: &mut facts, is_last },
-        )?;
+        target.annotate(&records, &mut facts, is_last)?;
         let commit = target.tx.append(parent, &records, facts)?;
         self.written.insert(commit.id);
         Ok(commit)
@@ -282,12 +285,8 @@ impl Known {
     fn of(store: &Store, tips: impl Iterator<Item = CommitId>) -> Result<Self> {
         let (mut known, mut seen) = (Self::default(), IdSet::default());
         for tip in tips {
-            for commit in store.ancestors(Some(store.commit(tip)?)) {
-                let commit = commit?;
-                if !seen.insert(commit.id) {
-                    break;
-                }
-                known.add(&commit)?;
+            for commit in store.unseen_ancestors(Some(tip), &mut seen)? {
+                known.add(&commit?)?;
             }
         }
         Ok(known)

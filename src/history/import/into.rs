@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::graft::{Graft, Target, said};
 use super::turns::Turns;
-use super::{Change, ImportOptions, ImportReport, Imported, Origin, RecordedTurn, walk};
+use super::{Change, ImportOptions, ImportReport, Imported, Origin, walk};
 use crate::format::json::minify;
 use crate::format::read::{
     Bookmark, Cut, Header, Input, Item, Outcome, Place, Position, Reader, Sink, Tie, each_text,
@@ -129,9 +129,9 @@ impl History {
         let sent = items[..taken].iter().rfind(|item| item.record.kind == EntryKind::Setup);
         if let Some(&sent) =
             sent.filter(|sent| setup.as_ref().map(settings) != Some(settings(&sent.record)))
+            && let Some(start) = rest.iter().position(|item| item.cut != Cut::Joins)
         {
-            let start = rest.iter().position(|item| item.cut != Cut::Joins);
-            rest.splice(start.map_or(0..0, |start| start..start), start.map(|_| sent.clone()));
+            rest.insert(start, sent.clone());
         }
         // Results go into the turn that called for them: the same one grown, or a fork of it.
         let mut paused = None;
@@ -149,8 +149,7 @@ impl History {
         }
 
         let mut turns = Turns::new(Graft::onto(paused)?, base);
-        let annotate = &mut |_: &mut Transaction, _: RecordedTurn| Ok(());
-        let mut target = Target { tx, annotate, taken: &mut Default::default() };
+        let mut target = Target { tx, annotate: None, taken: &mut Default::default() };
         rest.into_iter().try_for_each(|item| turns.push(&mut target, item))?;
         let finished = turns.finish(&mut target, self.header.metadata.clone())?;
         if finished.graft.replaced == 0 {

@@ -136,8 +136,7 @@ impl Transaction<'_> {
             done.set(u64::min(done.get() + by, total));
             options.progress.inspect(|progress| progress(done.get(), total));
         };
-        let mut annotate = |_: &mut Transaction, _: RecordedTurn| Ok(());
-        let mut importer = Importer::new(self, Mode::Thorough, &mut annotate, &advance);
+        let mut importer = Importer::new(self, Mode::Thorough, None, &advance);
         importer.report.failures = failures;
         for file in &files {
             importer.import(file, options.format)?;
@@ -162,7 +161,7 @@ impl Transaction<'_> {
         sidecars: bool,
         annotate: &mut Annotate,
     ) -> Result<ImportReport> {
-        Importer::new(self, Mode::Live { sidecars }, annotate, &|_| {})
+        Importer::new(self, Mode::Live { sidecars }, Some(annotate), &|_| {})
             .import_one(transcript, format)
     }
 
@@ -184,8 +183,7 @@ impl Transaction<'_> {
         self.move_line(&Line::Branch(branch.to_owned()), Some(&tip))?;
         cursor::hand_on(self, branch)?;
         let mode = Mode::Adopting(cursor::Cursor::adopting(self, branch, marks)?.into());
-        let mut annotate = |_: &mut Transaction, _: RecordedTurn| Ok(());
-        Importer::new(self, mode, &mut annotate, &|_| {}).import_one(transcript, format).map(drop)
+        Importer::new(self, mode, None, &|_| {}).import_one(transcript, format).map(drop)
     }
 
     /// Says that the next turn of a session will be `prompt` in the agent's own spelling. Until then the

@@ -9,6 +9,8 @@ use crate::{Result, View};
 /// In characters.
 const LONGEST_TITLE: usize = 40;
 const LONGEST_NAME: usize = 100;
+/// Leaves room for a number, a title and a suffix within the limit of a name.
+const LONGEST_NAME_BYTES: usize = 256;
 
 /// Numbers have at least this many digits, so that branches still list in order when a file has grown.
 const FEWEST_DIGITS: usize = 3;
@@ -44,7 +46,7 @@ fn clean(name: &str) -> String {
             clean.push(c);
         }
     }
-    match clean.trim_end_matches(['-', '.', '/']) {
+    match clean[..clean.floor_char_boundary(LONGEST_NAME_BYTES)].trim_end_matches(['-', '.', '/']) {
         "" => "chat".to_owned(),
         name if name == "HEAD" || name.bytes().all(|byte| byte.is_ascii_digit()) => {
             format!("chat-{name}")

@@ -1,5 +1,7 @@
 //! `export --original`: writes back the file that a branch was imported from.
 
+use std::fs::{self, File};
+use std::io::{BufWriter, Write};
 use std::path::{Component, Path, PathBuf};
 
 use super::cursor::{Cursor, SIDECAR};
@@ -7,9 +9,9 @@ use crate::history::list;
 use crate::object::{Encoding, Piece, Source, SourceId};
 use crate::repo::Line;
 use crate::store::Store;
-use crate::{Error, Result, View};
+use crate::{Context, Error, Result, View};
 
-/// An imported file, to be written with [`View::read_source`].
+/// An imported file, to be written with [`View::write_original`] or [`View::read_source`].
 #[derive(Clone, Debug)]
 pub struct OriginalFile {
     pub source: SourceId,
@@ -30,7 +32,7 @@ pub(super) const WITHIN: &str = "within";
 
 impl Sidecar {
     /// Where it belongs, if its file is written to `file`.
-    pub fn path(&self, file: &Path) -> PathBuf {
+    fn path(&self, file: &Path) -> PathBuf {
         let folder = match self.name.starts_with(BESIDE) {
             true => file.with_file_name(""),
             false if file.extension().is_some() => file.with_extension(""),
@@ -82,6 +84,38 @@ impl View<'_> {
             sidecars.extend(value.id().map(|source| Sidecar { source, name: path }));
         }
         Ok(OriginalFile { source, sidecars })
+    }
+
+    /// Writes a file to `path` and its sidecars around it, and returns where the sidecars went. The user
+    /// named only `path`, so overwriting any other file takes `force`.
+    pub fn write_original(
+        &self,
+        original: &OriginalFile,
+        path: &Path,
+        force: bool,
+    ) -> Result<Vec<PathBuf>> {
+        let beside: Vec<_> = original.sidecars.iter().map(|sidecar| sidecar.path(path)).collect();
+        if let Some(taken) = beside.iter().find(|path| !force && path.symlink_metadata().is_ok()) {
+            let cause = format!("the sidecar {} is there already", taken.display());
+            return Err(
+                Error::invalid(cause).with_hint("name another file, or overwrite it with --force")
+            );
+        }
+        let write = |path: &Path, source| {
+            // The file that is there may be the only sound copy, so it stays if the store's is damaged.
+            if path.is_file() {
+                self.read_source(source, |_| Ok(()))?;
+            }
+            path.parent().map(fs::create_dir_all).transpose()?;
+            let mut file = BufWriter::new(File::create(path)?);
+            self.read_source(source, |bytes| Ok(file.write_all(bytes)?))?;
+            file.flush().map_err(Error::io)
+        };
+        write(path, original.source).context(path.display())?;
+        for (path, sidecar) in beside.iter().zip(&original.sidecars) {
+            write(path, sidecar.source).context(path.display())?;
+        }
+        Ok(beside)
     }
 
     /// Gives `out` the bytes of a file, a stretch at a time.

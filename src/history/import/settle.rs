@@ -12,7 +12,7 @@ use crate::repo::{Line, RefName, Transaction};
 /// What is left to do for a conversation. A file may hold many, so it is small.
 pub struct Pending {
     pub key: String,
-    cursor: Option<Cursor>,
+    cursor: Option<Box<Cursor>>,
     tip: CommitId,
     turn: u64,
     forks: Vec<CommitId>,
@@ -52,7 +52,7 @@ impl Pending {
             turn: tip.number(),
             tip: tip.id,
             key: graft.key,
-            cursor: graft.cursor,
+            cursor: graft.cursor.map(Box::new),
             outgrown,
         }
     }
@@ -65,7 +65,7 @@ impl Pending {
     ) -> Result<Imported> {
         let is_new = self.cursor.is_none();
         let mut cursor = match self.cursor {
-            Some(cursor) => cursor,
+            Some(cursor) => *cursor,
             None => Cursor::new(names.find(tx, &from.name)?, self.tip),
         };
         let mut imported = Imported {

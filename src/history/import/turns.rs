@@ -168,7 +168,8 @@ impl Turns {
         if is_kept {
             let is_last = last.is_some();
             draft.facts.metadata.extend(last.into_iter().flatten());
-            self.last_start = draft.first;
+            // A reader may treat the head of its file apart, so a first turn is read again with it.
+            self.last_start = if self.head.is_some() { draft.first } else { Position::START };
             let commit = self.graft.commit(target, self.head.as_ref(), draft, is_last)?;
             self.parents.extend(self.head.replace(commit).map(|head| head.id));
         }

@@ -117,3 +117,9 @@ fn no_cut_makes_a_false_fork() {
         &[opening("s"), exchange("b", "2"), back(), back(), exchange("c", "3")].concat(),
     ));
 }
+
+#[test]
+fn a_fork_that_is_read_during_its_first_turn_keeps_its_settings() {
+    let header = line("session_meta", json!({"id": "child", "forked_from_id": "parent"}));
+    check_every_cut(&lines(&[vec![header], opening("parent")].concat()));
+}

@@ -50,6 +50,11 @@ fn compressed_files_and_archives_are_opened() {
     let packed = zstd::encode_all(transcript().as_bytes(), 1).unwrap();
     assert_eq!(imported("log.jsonl.zst", packed).ok("export log --original"), transcript());
 
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    packed.write_all(transcript().as_bytes()).unwrap();
+    let project = imported("log.jsonl.gz", packed.finish().unwrap());
+    assert_eq!(project.ok("export log --original"), transcript());
+
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
     let chats = json!([chat(&["a"]), chat(&["b"])]).to_string();
     for (name, text) in [
@@ -64,6 +69,19 @@ fn compressed_files_and_archives_are_opened() {
     let archive = archive.finish().unwrap().into_inner();
     assert_eq!(branches(&imported("export.zip", &archive)), ["chats/001", "chats/002"]);
     assert!(Project::new().pipe(&archive[..90], "import -").fails(1).contains("zip archive"));
+}
+
+#[test]
+fn a_damaged_original_overwrites_no_file() {
+    use convo::store::engine::{Batch, Range, Write};
+    let project = imported("log.jsonl", transcript());
+    let repo = project.repo();
+    let mut frames = repo.store().engine().rows(Range::prefix(b"f")).unwrap();
+    frames.iter_mut().for_each(|(_, frame)| *frame.last_mut().unwrap() ^= 1);
+    let writes = frames.into_iter().map(|(key, frame)| (key, Write::Put(frame))).collect();
+    repo.store().engine().apply(&Batch { writes, ..Batch::default() }).unwrap();
+    assert!(project.fails(1, "export --original -o log.jsonl").contains("fails its check"));
+    assert_eq!(project.read("log.jsonl"), transcript());
 }
 
 #[test]

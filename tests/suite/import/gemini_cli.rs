@@ -200,3 +200,18 @@ fn checkpoints_hold_api_contents() {
         }
     }
 }
+
+#[test]
+fn a_message_that_is_written_again_after_a_later_one_is_said_once() {
+    let at = |second: u32, mut message: Value| {
+        message["timestamp"] = json!(second);
+        message
+    };
+    let said = [at(1, prompt("p1", "a")), at(2, reply("r1", "b")), at(3, prompt("p2", "c"))];
+    let earlier = lines(&[header()]) + &lines(&said);
+    check_every_cut(&(earlier.clone() + &lines(&said[1..2])));
+
+    let project = imported("log.jsonl", earlier + &lines(&[at(4, reply("r1", "b"))]));
+    assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
+    assert_eq!(texts(&project), ["a", "b", "c"]);
+}

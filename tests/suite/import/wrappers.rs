@@ -135,3 +135,9 @@ fn ids_do_not_depend_on_the_place_the_clock_or_the_user() {
     crate::harness::Ran::of(&mut import, lines(&tool_run()).as_bytes()).ok();
     assert_eq!(here.id("HEAD"), there.id("HEAD"));
 }
+
+#[test]
+fn a_body_without_messages_is_no_wrapper() {
+    let row = json!({"messages": chat(&["a", "b"]), "body": {"ticket": 7}});
+    assert_eq!(imported("row.json", row.to_string()).previews(""), ["a", "b"]);
+}

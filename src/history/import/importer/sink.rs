@@ -1,228 +1,30 @@
-//! Reads files one after another, and takes in what their readers find.
+//! Takes in what a reader finds: its conversations, their items, and the files that they name.
 
 use std::fs::File;
-use std::io::Read;
 use std::mem;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use bytes::Bytes;
-use foldhash::{HashMap, HashSet};
 
-use super::cursor::{self, Cursor};
-use super::graft::{Graft, Target};
-use super::names::{self, FreeNames};
-use super::original::{BESIDE, WITHIN};
-use super::settle::{Pending, Provenance};
-use super::turns::Turns;
-use super::walk::{self, Listed};
-use super::{Annotate, ImportReport, RecordedTurn};
+use super::{Conversation, Importer, Mode, Reading, WITHIN_ANOTHER};
 use crate::format::read::{
-    Bookmark, Fork, Header, Input, Item, Original, Outcome, Place, Position, Reader, Sink, Text,
-    Tie, each_text,
+    Bookmark, Fork, Header, Item, Original, Place, Position, Reader, Sink, Tie,
 };
+use crate::format::read_whole;
+use crate::history::import::cursor::{self, Cursor};
+use crate::history::import::graft::{Graft, Target};
+use crate::history::import::original::{BESIDE, WITHIN};
+use crate::history::import::settle::Pending;
+use crate::history::import::turns::Turns;
+use crate::history::import::walk::Listed;
 use crate::object::{BlobId, CommitId, Link, List, ListId, Piece, Record, Source, SourceId};
-use crate::repo::{RefName, RefValue, Transaction};
-use crate::store::{LARGEST_BLOB, StoredCommit};
-use crate::{Context, Error, ErrorKind, Result};
+use crate::store::StoredCommit;
+use crate::{Error, ErrorKind, Result};
 
 /// How many files may be open because each is related to the one before.
 const DEEPEST_RELATION: usize = 32;
 
-/// Stands for the number of a conversation that began before another had ended.
-const WITHIN_ANOTHER: usize = 0;
-
-pub enum Mode {
-    /// Checks that a transcript starts with all that was read of it before.
-    Thorough,
-    /// Checks only its last turn.
-    Live { sidecars: bool },
-    /// The transcript starts this cursor.
-    Adopting(Box<Cursor>),
-}
-
-pub struct Importer<'a, 'repo, 'f> {
-    tx: &'a mut Transaction<'repo>,
-    mode: Mode,
-    annotate: &'a mut Annotate<'f>,
-    advance: &'a dyn Fn(u64),
-    pub report: ImportReport,
-    names: FreeNames,
-    /// The files that have been met, each with its last conversation and its source.
-    met: HashMap<PathBuf, Option<(Tie, Original)>>,
-    /// The file being read, after those that led to it.
-    reading: Vec<Reading>,
-    /// The store has failed, which unlike a bad file ends the import.
-    is_broken: bool,
-}
-
-/// One attempt at one text.
-#[derive(Default)]
-struct Reading {
-    path: PathBuf,
-    shown: String,
-    key: String,
-    is_found: bool,
-    from_start: bool,
-    /// The conversations that have begun and not ended, the outermost first.
-    open: Vec<(Conversation, Turns)>,
-    ended: Vec<(Conversation, Pending)>,
-    /// How many have begun outside any other.
-    count: usize,
-    taken: HashSet<String>,
-    warnings: Vec<String>,
-}
-
-struct Conversation {
-    header: Header,
-    format: &'static str,
-    number: usize,
-    /// For a transcript that can be read on: where its last turn starts.
-    last_start: Option<Position>,
-    sidecars: Vec<(PathBuf, SourceId)>,
-    /// The key that it had before its id was known.
-    former_key: Option<String>,
-}
-
-impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
-    pub fn new(
-        tx: &'a mut Transaction<'repo>,
-        mode: Mode,
-        annotate: &'a mut Annotate<'f>,
-        advance: &'a dyn Fn(u64),
-    ) -> Self {
-        let (report, names, met, reading) = Default::default();
-        Self { tx, mode, annotate, advance, report, names, met, reading, is_broken: false }
-    }
-
-    /// Imports one transcript, and fails if that does.
-    pub fn import_one(mut self, path: &Path, format: &'static Reader) -> Result<ImportReport> {
-        self.read_file(&Listed::new(path), Some(format))?;
-        Ok(self.report)
-    }
-
-    /// Imports a file unless it has been met. A fault of the file's goes in the report.
-    pub fn import(&mut self, file: &Listed, format: Option<&'static Reader>) -> Result<()> {
-        match self.read_file(file, format) {
-            Err(error) if !self.is_broken => self.report.failures.push(error),
-            result => result?,
-        }
-        Ok(())
-    }
-
-    fn read_file(&mut self, listed: &Listed, format: Option<&'static Reader>) -> Result<()> {
-        let canonical = listed.path.canonicalize().context(&listed.shown)?;
-        // Beside a named format, a folder's other files would all be errors.
-        if self.met.contains_key(&canonical) || (format.is_some() && !listed.should_be_known()) {
-            return Ok(());
-        }
-        self.met.insert(canonical.clone(), None);
-        let key = listed
-            .hash
-            .map_or_else(|| cursor::key_of_file(self.tx, &canonical), cursor::key_of_hash);
-        let file = File::open(&canonical).context(&listed.shown)?;
-        let (mut unknown, mut has_conversation, mut needs_start) = (None, false, false);
-        for from_start in [false, true] {
-            let read = each_text(&file, self.advance, |text| {
-                let member = text.member.clone();
-                let mut reading = Reading {
-                    path: canonical.clone(),
-                    shown: listed.shown.clone(),
-                    key: key.clone(),
-                    is_found: listed.is_found,
-                    from_start,
-                    ..Reading::default()
-                };
-                let mut stem = listed.stem.clone();
-                if let Some(member) = &member {
-                    reading.shown = format!("{}: {member}", listed.shown);
-                    reading.key = format!("{key}/{member}");
-                    stem = walk::stem(Path::new(member).file_name().unwrap_or_default().as_ref());
-                }
-                let (outcome, reading) = self.read_text(&canonical, text, format, reading);
-                let outcome = match member {
-                    Some(member) => outcome.context(member)?,
-                    None => outcome?,
-                };
-                match outcome {
-                    Outcome::Read(original) => {
-                        has_conversation |= !reading.ended.is_empty();
-                        let tie = self.settle(&file, reading, &stem, original);
-                        self.is_broken |= tie.is_err();
-                        self.met.insert(canonical.clone(), tie?.map(|tie| (tie, original)));
-                    }
-                    Outcome::Unknown(error) => unknown = Some(error),
-                    Outcome::NeedsStart => needs_start = true,
-                    Outcome::Empty => {}
-                }
-                Ok(())
-            });
-            read.context(&listed.shown)?;
-            if !mem::take(&mut needs_start) {
-                break;
-            }
-        }
-        match unknown {
-            _ if has_conversation || !listed.should_be_known() => Ok(()),
-            // An agent may not have written its first line yet.
-            _ if matches!(self.mode, Mode::Live { .. }) => Ok(()),
-            Some(error) => Err(error).context(&listed.shown),
-            None if listed.is_found => Ok(()),
-            None => Err(Error::invalid("it holds no conversation")).context(&listed.shown),
-        }
-    }
-
-    fn read_text(
-        &mut self,
-        path: &Path,
-        text: Text,
-        format: Option<&'static Reader>,
-        reading: Reading,
-    ) -> (Result<Outcome>, Reading) {
-        self.reading.push(reading);
-        let outcome = Input::read(path, text, format, self);
-        (outcome, self.reading.pop().expect("it was pushed above"))
-    }
-
-    /// Moves the refs of a text that was read to its end. Until now nothing has named its objects.
-    fn settle(
-        &mut self,
-        file: &File,
-        reading: Reading,
-        stem: &str,
-        original: Original,
-    ) -> Result<Option<Tie>> {
-        self.report.warnings.extend(reading.warnings);
-        let mut last = None;
-        for (conversation, pending) in reading.ended {
-            let Conversation { header, format, number, last_start, sidecars, former_key } =
-                conversation;
-            if let Some(key) = former_key {
-                Cursor::delete(self.tx, &key);
-            }
-            for (name, source) in sidecars {
-                let name = format!("{}#/{}", pending.key, name.display());
-                self.tx.set(RefName::new(cursor::SIDECAR, &name), Some(RefValue::to(source)));
-            }
-            let from = Provenance {
-                format: header.format.unwrap_or(format),
-                file: reading.shown.clone(),
-                related: !self.reading.is_empty()
-                    || number == WITHIN_ANOTHER
-                    || (header.is_subagent && reading.is_found),
-                name: names::wanted(&header, stem, number, reading.count),
-                bookmark: last_start
-                    .map(|at| Bookmark::new(file, original, at))
-                    .transpose()?
-                    .flatten(),
-                original,
-            };
-            let imported = pending.settle(self.tx, &mut self.names, from)?;
-            last = Some(Tie { id: header.id, tip: imported.id });
-            self.report.conversations.push(imported);
-        }
-        Ok(last)
-    }
-
+impl Importer<'_, '_, '_> {
     fn reading(&mut self) -> &mut Reading {
         self.reading.last_mut().expect("only a reader calls the sink")
     }
@@ -239,8 +41,7 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
         let is_outermost = self.reading.len() == 1 && self.reading[0].open.len() == 1;
         let Reading { open, taken, .. } =
             self.reading.last_mut().expect("only a reader calls the sink");
-        let mut leave_alone = |_: &mut Transaction, _: RecordedTurn| Ok(());
-        let annotate: &mut Annotate = if is_outermost { self.annotate } else { &mut leave_alone };
+        let annotate = self.annotate.as_deref_mut().filter(|_| is_outermost);
         let result = work(&mut Target { tx: self.tx, annotate, taken }, open);
         self.is_broken |= result.as_ref().is_err_and(|error| error.kind() != ErrorKind::Invalid);
         result
@@ -312,13 +113,13 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
 
     /// The source of a file that is kept whole. One that cannot be read is named and passed over.
     fn keep_whole(&mut self, path: &Path) -> Result<Option<SourceId>> {
-        let mut bytes = Vec::new();
-        let read = File::open(path)
-            .and_then(|file| file.take(LARGEST_BLOB as u64 + 1).read_to_end(&mut bytes));
-        if let Err(error) = read {
-            self.warn(format!("the sidecar {} is not kept: {error}", path.display()));
-            return Ok(None);
-        }
+        let bytes = match File::open(path).map_err(Error::io).and_then(read_whole) {
+            Ok(bytes) => bytes,
+            Err(error) => {
+                self.warn(format!("the sidecar {} is not kept: {error}", path.display()));
+                return Ok(None);
+            }
+        };
         self.met.entry(path.canonicalize()?).or_default();
         let pieces = vec![Piece::Record(self.put_blob(bytes.into())?)];
         self.put_source(&Source { pieces, ..Source::default() }).map(Some)
@@ -420,7 +221,7 @@ impl Sink for Importer<'_, '_, '_> {
         })?;
         conversation.last_start = conversation.last_start.and(Some(finished.last_start));
         let tie = Tie { id: conversation.header.id.clone(), tip: finished.tip.id };
-        self.reading().ended.push((conversation, Pending::new(finished)));
+        self.reading().ended.push_back((conversation, Pending::new(finished)));
         Ok(tie)
     }
 

@@ -1,19 +1,16 @@
 //! Claude Code transcripts: one session a file, with its subagents inline or in files of their own.
 
-mod meaning;
-mod thread;
-
 use std::collections::VecDeque;
 use std::path::Path;
 
 use foldhash::HashMap;
 use memchr::memmem;
 
-use self::thread::Thread;
-use super::{Fork, Header, Input, Reader, Value, is_file_name};
+use super::thread::Thread;
+use super::{FORMAT, branch};
 use crate::Result;
-use crate::format::claude_code::{FORMAT, branch};
 use crate::format::json::Object;
+use crate::format::read::{Fork, Header, Input, Reader, Value, file_name, is_file_name};
 
 pub const READER: Reader = Reader { name: FORMAT.name, detect, read };
 
@@ -26,10 +23,11 @@ const OUTSIDE_THE_TREE: [(&str, &str); 3] =
 
 fn detect(record: &Object) -> bool {
     let kind = record.str("type");
-    let has_parent = record.0.iter().any(|(key, _)| key == "parentUuid");
     let is_outside = |(name, key): &(&str, &str)| kind == *name && record.has(key);
     !kind.is_empty()
-        && (has_parent || record.has("sessionId") || OUTSIDE_THE_TREE.iter().any(is_outside))
+        && (record.has_key("parentUuid")
+            || record.has("sessionId")
+            || OUTSIDE_THE_TREE.iter().any(is_outside))
 }
 
 fn read(input: &mut Input) -> Result<()> {
@@ -60,7 +58,7 @@ struct Session {
 
 fn identify(input: &mut Input) -> Result<(Header, Session)> {
     let (mut id, mut agent, mut forked_from) = (None, None, None);
-    let stem = stem(input.path());
+    let stem = file_name(&input.path().with_extension(""));
     for skip in 0..LOOKAHEAD {
         let Some(value) = input.peek(skip)? else { break };
         let record = value.json().object();
@@ -77,7 +75,7 @@ fn identify(input: &mut Input) -> Result<(Header, Session)> {
     let id = Some(stem.clone()).filter(|stem| is_uuid(stem)).or(id);
     let folder = input.path().parent().filter(|folder| folder.ends_with("subagents"));
     let known_as =
-        if agent.is_some() { folder.and_then(Path::parent).map(name) } else { Some(stem) };
+        if agent.is_some() { folder.and_then(Path::parent).map(file_name) } else { Some(stem) };
     let native = id.as_deref().map(branch);
     // A hidden name is a temporary file's.
     let given = known_as.filter(|name| !is_uuid(name) && !name.starts_with('.'));
@@ -106,14 +104,6 @@ impl Session {
             ..Header::default()
         }
     }
-}
-
-fn stem(path: &Path) -> String {
-    name(&path.with_extension(""))
-}
-
-fn name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn is_uuid(text: &str) -> bool {
@@ -239,11 +229,10 @@ fn is_ahead(input: &mut Input, uuid: &str) -> Result<bool> {
 fn keep_sidecars(input: &mut Input, session: &Session) -> Result<()> {
     let folder = input.path().with_extension("");
     // A folder that only happens to share the name of a renamed transcript is none of its business.
-    let is_own = name(&folder) == session.id
+    let is_own = file_name(&folder) == session.id
         || ["subagents", "tool-results"].iter().any(|kind| folder.join(kind).is_dir());
     if input.wants_sidecars() && is_own {
-        let mut walk = ignore::WalkBuilder::new(&folder);
-        for entry in walk.standard_filters(false).sort_by_file_name(Ord::cmp).build().flatten() {
+        for entry in walkdir::WalkDir::new(&folder).sort_by_file_name().into_iter().flatten() {
             let name = entry.path().strip_prefix(&folder).expect("it was found in the folder");
             if name.starts_with("subagents")
                 && name.extension().is_some_and(|extension| extension == "jsonl")

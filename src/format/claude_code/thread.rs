@@ -76,7 +76,11 @@ impl Thread {
                 None if self.is_partial && self.anchors.is_empty() => here,
                 None if self.is_partial => Anchor::Unread,
                 None => {
-                    input.warn(item.at, format_args!("the parent {parent:.40?} is missing, so it follows the record before it"));
+                    let outcome = "so it follows the record before it";
+                    input.warn(
+                        item.at,
+                        format_args!("the parent {parent:.40?} is missing, {outcome}"),
+                    );
                     here
                 }
             },
@@ -92,8 +96,7 @@ impl Thread {
         let is_message = item.record.kind.role().is_some();
         if is_said {
             let is_typed = item.record.kind.role() == Some(Role::User) && cut != Cut::Joins;
-            let has_parent_key = record.0.iter().any(|(key, _)| key == "parentUuid");
-            self.follow(input, anchor, is_typed && has_parent_key)?;
+            self.follow(input, anchor, is_typed && record.has_key("parentUuid"))?;
         }
         let place = input.push(item)?;
         if kind == Kind::Exchange {

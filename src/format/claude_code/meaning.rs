@@ -1,6 +1,6 @@
 //! What one record means for the conversation, given those just before it.
 
-use crate::format::claude_code::{FORMAT, is_command, queued_prompt};
+use super::{FORMAT, is_command, queued_prompt};
 use crate::format::json::{Json, Object};
 use crate::format::read::{Cut, Item, Value, time};
 use crate::object::{EntryKind, Role};

@@ -1,6 +1,10 @@
 //! Codex. What the model sees is stored as `openai-responses` items. A record of this format is the
 //! payload of any other line: an event, the session's settings, or a compaction.
 
+mod read;
+
+pub use read::READER;
+
 use super::json::Json;
 use super::{Format, Provider, openai_responses};
 use crate::message::Message;

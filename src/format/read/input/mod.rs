@@ -1,5 +1,7 @@
 //! What a reader works with: the values of a file on one side, and the store on the other.
 
+mod detect;
+
 use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::fmt::Display;
@@ -15,43 +17,14 @@ use super::original::Keeper;
 use super::repeated::Repeated;
 use super::split::{Kind, Splitter, Token};
 use super::{
-    Bookmark, Header, Item, Original, Place, Position, READERS, Reader, Text, Tie, Value,
-    known_formats,
+    Cut, Header, Item, Original, Place, Position, READERS, Reader, Sink, Text, Tie, Value,
 };
-use crate::format::json::{Json, Object};
-use crate::object::{BlobId, Encoding, Link, List, ListId, Piece, Record, Source, SourceId};
+use crate::format::json::Json;
+use crate::object::{Encoding, Piece, Record};
 use crate::{Error, Result};
-
-/// Detection looks at this many values, or as many as start in this many bytes.
-const SAMPLE_VALUES: usize = 16;
-const SAMPLE_BYTES: u64 = 256 << 10;
 
 /// Looking ahead gives up after this many damaged lines.
 const MOST_DAMAGE_AHEAD: usize = 256;
-
-/// Where conversations go. Each method serves the method of [`Input`] with the same name.
-pub trait Sink {
-    fn put_blob(&mut self, bytes: Bytes) -> Result<BlobId>;
-    fn put_list(&mut self, list: &List) -> Result<ListId>;
-    fn put_source(&mut self, source: &Source) -> Result<SourceId>;
-    /// If `transcript` is the file and it has only grown since it was last read: where to go on.
-    fn begin(
-        &mut self,
-        format: &'static str,
-        header: Header,
-        transcript: Option<&File>,
-    ) -> Result<Option<Bookmark>>;
-    fn push(&mut self, item: Item) -> Result<()>;
-    fn here(&self) -> Place;
-    fn go_back(&mut self, place: Place) -> Result<()>;
-    fn earlier_messages(&mut self) -> Result<Vec<Record>>;
-    fn link(&mut self, link: Link);
-    fn end(&mut self) -> Result<Tie>;
-    fn related(&mut self, path: &Path, reader: &'static Reader) -> Result<Option<Tie>>;
-    fn wants_sidecars(&self) -> bool;
-    fn keep(&mut self, folder: &Path, name: &Path, reader: Option<&'static Reader>) -> Result<()>;
-    fn warn(&mut self, warning: String);
-}
 
 /// How reading a text ended.
 pub enum Outcome {
@@ -83,6 +56,7 @@ pub struct Input<'a> {
     resumed: Position,
     known: u64,
     has_pushed: bool,
+    has_known_turn: bool,
     needs_start: bool,
     sink: &'a mut dyn Sink,
 }
@@ -98,7 +72,7 @@ impl<'a> Input<'a> {
         let mut input = Self {
             path,
             file: text.file,
-            reader: reader.unwrap_or(&READERS[0]),
+            reader: &READERS[0],
             is_detected: reader.is_none(),
             splitter: Splitter::new(text.stream, Position::START),
             ahead: VecDeque::new(),
@@ -110,21 +84,12 @@ impl<'a> Input<'a> {
             resumed: Position::START,
             known: 0,
             has_pushed: false,
+            has_known_turn: false,
             needs_start: false,
             sink,
         };
-        if input.peek(0)?.is_none() {
-            return Ok(input.first_damage().map_or(Outcome::Empty, Outcome::Unknown));
-        }
-        // A download also holds the user's uploads, which are no mistake even if a format is named.
-        if input.is_detected || text.member.is_some() {
-            match input.detect(READERS)? {
-                Ok(detected) => input.reader = reader.unwrap_or(detected),
-                Err(unknown) => return Ok(Outcome::Unknown(unknown)),
-            }
-        }
-        if let Some(named) = reader {
-            input.check_is(named)?;
+        if let Some(outcome) = input.choose_reader(reader, text.member.is_some())? {
+            return Ok(outcome);
         }
         match (input.reader.read)(&mut input) {
             Err(_) if input.needs_start => return Ok(Outcome::NeedsStart),
@@ -132,61 +97,6 @@ impl<'a> Input<'a> {
         }
         while input.next_value()?.is_some() {}
         input.keeper.finish(input.sink).map(Outcome::Read)
-    }
-
-    /// A transcript's reader would take any other's records for notes, and import an empty conversation.
-    /// A provider's plain messages prove nothing, since many formats hold them.
-    fn check_is(&mut self, named: &Reader) -> Result<()> {
-        let is_provider = |reader: &Reader| {
-            crate::format::Format::named(reader.name)
-                .is_some_and(|format| format.provider.name() == reader.name)
-        };
-        if let Ok(found) = self.detect(READERS)?
-            && !is_provider(found)
-            && self.detect(std::slice::from_ref(named))?.is_err()
-        {
-            let cause = format!("it is not {}: it reads as {}", named.name, found.name);
-            return Err(Error::invalid(cause).with_hint("leave out --format"));
-        }
-        Ok(())
-    }
-
-    fn detect<'r>(&mut self, among: &'r [Reader]) -> Result<Result<&'r Reader, Error>> {
-        let mut sample = Vec::new();
-        while let Some(value) = self.peek(sample.len())? {
-            let end = value.at.offset + value.bytes.len() as u64;
-            sample.push(value);
-            if sample.len() == SAMPLE_VALUES || end > SAMPLE_BYTES {
-                break;
-            }
-        }
-        let first = |value| Value::json(value).one_or_many().first().copied().unwrap_or_default();
-        let objects: Vec<Object> = sample.iter().map(|value| first(value).object()).collect();
-        let reader = among.iter().find(|reader| objects.iter().any(reader.detect));
-        Ok(reader.ok_or_else(|| {
-            self.first_damage().unwrap_or_else(|| {
-                let keys = objects[0].0.iter().take(8).map(|(key, _)| format!("{key:.40?}"));
-                let seen = match keys.collect::<Vec<_>>().join(", ") {
-                    keys if keys.is_empty() => "no keys".to_owned(),
-                    keys => format!("the keys {keys}"),
-                };
-                Error::invalid(format!("unknown format: its first value has {seen}"))
-                    .with_hint(known_formats())
-            })
-        }))
-    }
-
-    fn first_damage(&self) -> Option<Error> {
-        let mut tokens = self.ahead.iter().flat_map(|(tokens, _)| tokens);
-        tokens.find_map(|token| match &token.kind {
-            Kind::Damage { found_at, cause } if found_at.offset == 0 => {
-                let seen = String::from_utf8_lossy(&token.raw[..token.raw.len().min(30)]);
-                let cause = format!("{found_at}: not JSON ({cause}): it starts with {seen:?}");
-                Some(Error::invalid(cause).with_hint(known_formats()))
-            }
-            Kind::Damage { found_at, cause } => Some(malformed(*found_at, cause)),
-            _ => None,
-        })
     }
 
     pub fn path(&self) -> &'a Path {
@@ -237,10 +147,7 @@ impl<'a> Input<'a> {
         if let Some((raw, value)) = self.current.take() {
             // A journal's reader pushes its records later, and will then find them stored.
             if self.is_transcript && self.records.is_empty() && value.at.offset >= self.known {
-                self.records.push((
-                    0..value.bytes.len(),
-                    Piece::Record(self.sink.put_blob(value.bytes.clone())?),
-                ));
+                self.note_record(0, &value.bytes)?;
             }
             self.keeper.keep(self.sink, value.at, &raw, &value.bytes, &mut self.records)?;
             self.records.clear();
@@ -314,16 +221,27 @@ impl<'a> Input<'a> {
         if !std::mem::replace(&mut self.has_pushed, true) && item.at != self.resumed {
             self.require_start()?;
         }
+        // What was read before made one turn. If it makes two now, it refers to something further back.
+        if item.cut == Cut::Starts
+            && item.at.offset < self.known
+            && std::mem::replace(&mut self.has_known_turn, true)
+        {
+            self.require_start()?;
+        }
         let bytes = &item.record.bytes;
         let start = |(_, value): &(Bytes, Value)| value.bytes.element_offset(bytes.first()?);
         if let Some(start) = self.current.as_ref().and_then(start) {
-            self.records.push((
-                start..start + bytes.len(),
-                Piece::Record(self.sink.put_blob(bytes.clone())?),
-            ));
+            self.note_record(start, bytes)?;
         }
         self.sink.push(item)?;
         Ok(self.here())
+    }
+
+    /// Lets the original name a record that stands at `start` in the current value, not hold it again.
+    fn note_record(&mut self, start: usize, record: &Bytes) -> Result<()> {
+        let piece = Piece::Record(self.sink.put_blob(record.clone())?);
+        self.records.push((start..start + record.len(), piece));
+        Ok(())
     }
 
     /// Tells of an array in the current value that is likely to repeat the last one of this name.

@@ -5,11 +5,12 @@
 
 use std::fs;
 
-use super::responses::Replies;
-use super::{Cut, Fork, Header, Input, Item, Place, Reader, Value, is_file_name, time};
+use super::{FORMAT, branch};
 use crate::Result;
-use crate::format::codex::{FORMAT, branch};
 use crate::format::json::{Json, Object};
+use crate::format::read::{
+    Cut, Fork, Header, Input, Item, Place, Reader, Replies, Value, file_name, is_file_name, time,
+};
 use crate::object::{EntryKind, Role, Time};
 
 pub const READER: Reader = Reader { name: FORMAT.name, detect, read };
@@ -33,7 +34,7 @@ const COPYING_TIME: i64 = 1000;
 fn detect(line: &Object) -> bool {
     let is_envelope = line.has("type") && line.get("payload").is_object();
     // The first versions wrote bare items, after a header.
-    let is_header = line.has("id") && line.0.iter().any(|(key, _)| key == "instructions");
+    let is_header = line.has("id") && line.has_key("instructions");
     (line.has("timestamp") && (is_envelope || is_header)) || line.has("record_type")
 }
 
@@ -44,9 +45,8 @@ fn read(input: &mut Input) -> Result<()> {
     let meta =
         if is_meta { line.get("payload").or(first.json()).object() } else { Object::default() };
     let (id, origin) = (meta.get("id").string(), meta.get("forked_from_id").string());
-    let is_native = input.path().file_name().is_some_and(|name| {
-        ["rollout-", "."].iter().any(|start| name.as_encoded_bytes().starts_with(start.as_bytes()))
-    });
+    let is_native =
+        ["rollout-", "."].iter().any(|start| file_name(input.path()).starts_with(start));
     let mut rollout = Rollout {
         copied_at: origin.as_ref().and(time(line.get("timestamp"))),
         ..Rollout::default()
@@ -110,12 +110,12 @@ impl Rollout {
         match item.cut {
             Cut::Leads => self.before_context = self.before_context.or(Some(input.here())),
             // The context before the first prompt is the session's, and outlasts any rollback.
-            Cut::Starts => match self.before_context.take().filter(|_| !self.prompts.is_empty()) {
-                before if role == Some(Role::User) => {
-                    self.prompts.push(before.unwrap_or(input.here()))
+            Cut::Starts => {
+                let before = self.before_context.take().filter(|_| !self.prompts.is_empty());
+                if role == Some(Role::User) {
+                    self.prompts.push(before.unwrap_or(input.here()));
                 }
-                _ => {}
-            },
+            }
             Cut::Joins => {}
         }
         input.push(item)?;
@@ -129,9 +129,8 @@ impl Rollout {
     }
 
     fn response_item(&mut self, value: &Value, payload: Json, fields: &Object) -> Item {
-        let first =
-            (fields.str("role") == "user").then(|| fields.get("content").items().first().copied());
-        let text = first.flatten().and_then(|part| part.get("text").str()).unwrap_or_default();
+        let first = (fields.str("role") == "user").then(|| fields.get("content").first());
+        let text = first.and_then(|part| part.get("text").str()).unwrap_or_default();
         if !CONTEXT.iter().any(|start| text.trim_start().starts_with(start)) {
             return self.replies.item(value, payload, fields);
         }

@@ -1,7 +1,13 @@
 //! Claude Code. A record is one line of a transcript, around an Anthropic message or one block of it.
 
+mod meaning;
+mod read;
+mod thread;
+
+pub use read::READER;
+
 use super::json::Json;
-use super::{Format, Provider, anthropic};
+use super::{Format, Provider, anthropic, user_message};
 use crate::message::Message;
 
 pub const FORMAT: Format = Format {
@@ -30,13 +36,11 @@ pub fn view(record: Json) -> Option<Vec<Message>> {
         return anthropic::view(message);
     }
     let prompt = Some(queued_prompt(record)).filter(|prompt| !prompt.is_null())?;
-    anthropic::view(Json::stored(
-        format!(r#"{{"role":"user","content":{}}}"#, prompt.raw()).as_bytes(),
-    ))
+    anthropic::view(Json::stored(user_message(prompt).as_bytes()))
 }
 
 /// What the user typed while the agent was working. It reaches the model as an attachment.
-pub fn queued_prompt(record: Json) -> Json {
+fn queued_prompt(record: Json) -> Json {
     let attachment = record.get("attachment").object();
     if attachment.str("type") == "queued_command" { attachment.get("prompt") } else { Json::NULL }
 }
