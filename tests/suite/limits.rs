@@ -101,6 +101,17 @@ fn json_may_nest_120_deep() {
 }
 
 #[test]
+fn a_transcript_loses_a_line_that_nests_too_deep_but_is_not_searched_line_by_line() {
+    let project = Project::new();
+    let record = format!("{{\"type\":\"user\",\"sessionId\":\"s\",\"message\":{MESSAGE}}}\n");
+    project.write("open.jsonl", record.clone() + &"{\"a\":\n".repeat(50_000));
+    refuses(&project, 200, &["import open.jsonl"], "nested more than 120 deep");
+    project.write("deep.jsonl", format!("{record}{}\n{record}", nested(121)));
+    assert!(project.run("import deep.jsonl").stderr.contains("nested more than 120 deep"));
+    assert_eq!(project.previews(""), ["hi", "hi"]);
+}
+
+#[test]
 fn json_inside_a_string_may_nest_to_any_depth() {
     let project = Project::new();
     let call = serde_json::json!({"id": "c", "name": "f", "arguments": nested(20_000)});

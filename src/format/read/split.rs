@@ -167,8 +167,12 @@ impl<'a> Splitter<'a> {
 
     /// Gives up the line at the start of the buffer, but for the whole values that end it.
     fn damage(&mut self, found_at: usize, cause: String) -> Result<()> {
-        let kind = Kind::Damage { found_at: self.at.after(&self.buffer[..found_at]), cause };
-        if self.is_in_array() {
+        let parsed = &self.buffer[..found_at];
+        // Each line that opens a value is parsed this far again, so only the limit on depth bounds the work.
+        let too_deep = memchr(b'\n', parsed).and_then(|_| check_depth(parsed).err());
+        let cause = too_deep.as_ref().map_or(cause, Error::to_string);
+        let kind = Kind::Damage { found_at: self.at.after(parsed), cause };
+        if self.is_in_array() || too_deep.is_some() {
             self.take(0, kind);
             self.state = State::Stopped;
             return Ok(());
@@ -239,7 +243,7 @@ fn value_length(text: &[u8]) -> Result<usize, (usize, String)> {
         (at.min(text.len()), cause.to_owned())
     })?;
     let value = value.get().as_bytes();
-    check_depth(value).map_err(|error| (0, error.to_string()))?;
+    check_depth(value).map_err(|error| (value.len() - 1, error.to_string()))?;
     Ok(value.len())
 }
 

@@ -66,14 +66,14 @@ struct History {
 
 impl History {
     fn read(path: &Path, format: Option<&'static Reader>) -> Result<Self> {
-        let mut history = Self::default();
+        let (mut history, mut unknown) = (Self::default(), None);
         each_text(&File::open(path)?, &|_| {}, |text| {
-            match Input::read(path, text, format, &mut history)? {
-                Outcome::Unknown(error) => Err(error),
-                _ => Ok(()),
+            if let Outcome::Unknown(error) = Input::read(path, text, format, &mut history)? {
+                unknown = Some(error);
             }
+            Ok(())
         })?;
-        history.here.ok_or_else(|| Error::invalid("it holds no conversation"))?;
+        history.here.ok_or(unknown.unwrap_or(Error::invalid("it holds no conversation")))?;
         Ok(history)
     }
 

@@ -72,6 +72,18 @@ fn compressed_files_and_archives_are_opened() {
 }
 
 #[test]
+fn into_passes_over_the_other_files_of_an_archive() {
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, json) in [("chat.json", chat(&["a"])), ("upload.json", json!({"a": 1}))] {
+        archive.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        archive.write_all(json.to_string().as_bytes()).unwrap();
+    }
+    let project = Project::new();
+    project.pipe(archive.finish().unwrap().into_inner(), "import - --into chat").ok();
+    assert_eq!(project.previews("chat"), ["a"]);
+}
+
+#[test]
 fn a_damaged_original_overwrites_no_file() {
     use convo::store::engine::{Batch, Range, Write};
     let project = imported("log.jsonl", transcript());
