@@ -34,7 +34,7 @@ impl View<'_> {
         })
     }
 
-    fn artifacts(&self, turn: Option<&StoredCommit>) -> Result<Tree> {
+    pub(super) fn artifacts(&self, turn: Option<&StoredCommit>) -> Result<Tree> {
         keyed::read(self.store(), turn.and_then(|commit| commit.facts.artifacts))
     }
 }

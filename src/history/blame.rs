@@ -4,21 +4,17 @@
 //! that put it there. The file may also have changed between two of them, by a revert or in another
 //! conversation, so a line that goes missing there is looked for again in each earlier version.
 
-use std::time::{Duration, Instant};
-
 use bstr::ByteSlice;
 use bytes::Bytes;
-use similar::{Algorithm, DiffOp};
+use similar::DiffOp;
 
 use super::files::files_before;
 use super::rewind::is_prompt;
 use crate::object::{Actor, FileChange, Node, TreeId};
 use crate::store::{Store, StoredCommit};
+use crate::workspace::compare::{compare, is_binary, lines};
 use crate::workspace::{self, FilePath, Lookup};
 use crate::{Error, Result, View};
-
-/// After this long on two versions, lines not yet matched count as changed.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct Blame {
     /// Each line, with its line end.
@@ -143,7 +139,7 @@ impl<'a> Trace<'a> {
             None => "is not among the files",
             Some(Node::Tree(_)) => "is a folder",
             Some(Node::NotCaptured) => "was not captured",
-            _ if text.contains(&0) => "is not text",
+            _ if is_binary(&text) => "is not text",
             _ => {
                 let count = text.lines_with_terminator().count();
                 let (origins, carried) = (vec![None; count], (0..count).map(Some).collect());
@@ -244,9 +240,7 @@ fn contents(store: &Store, node: Option<Node>) -> Result<Bytes> {
 
 /// The numbers, in each text, of the lines that both have.
 fn shared_lines(old: &[u8], new: &[u8]) -> impl Iterator<Item = (usize, usize)> + use<> {
-    let [old, new]: [Vec<&[u8]>; 2] = [old, new].map(|text| text.lines_with_terminator().collect());
-    let deadline = Some(Instant::now() + PATIENCE);
-    let steps = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, deadline);
+    let steps = compare(&lines(old), &lines(new));
     let equal = steps.into_iter().filter(|step| matches!(step, DiffOp::Equal { .. }));
     equal.flat_map(|step| step.old_range().zip(step.new_range()))
 }

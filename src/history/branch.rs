@@ -28,7 +28,7 @@ impl Repo {
             }
             tx.set_command(format!("branch -m {from} {new}"));
             tx.check_new_branch(new, force)?;
-            tx.leave(&from, tip.as_ref())?;
+            tx.check_expectation(&from)?;
             let abandoned = tx.move_line(&to, tip.as_ref())?;
             tx.set_queue(&to, tx.queue(&to)?.then(tx.queue(&from)?))?;
             let is_head = tx.head()? == from;

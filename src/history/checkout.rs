@@ -1,38 +1,29 @@
 //! `checkout`: points HEAD at a branch, or detaches it at a turn.
 
-use super::Scope;
+use super::{Moved, Scope};
 use crate::repo::{Line, Queue, Transaction};
 use crate::store::StoredCommit;
 use crate::{Error, Repo, Result};
 
-/// Where HEAD went.
-#[derive(Clone, Debug)]
-pub struct Switched {
-    pub line: Line,
-    pub tip: Option<StoredCommit>,
-    /// The detached HEAD that stayed behind.
-    pub abandoned: Option<StoredCommit>,
-}
-
 impl Repo {
     /// Switches to a branch. Any other revision detaches HEAD there.
-    pub fn checkout(&self, revision: &str) -> Result<Switched> {
+    pub fn checkout(&self, revision: &str) -> Result<Moved> {
         self.transact("checkout", |tx| tx.checkout(revision))
     }
 
     /// Makes a branch at `revision` and switches to it.
-    pub fn checkout_new(&self, name: &str, revision: &str) -> Result<Switched> {
+    pub fn checkout_new(&self, name: &str, revision: &str) -> Result<Moved> {
         self.transact("checkout", |tx| tx.checkout_new(name, revision))
     }
 }
 
 impl Transaction<'_> {
     /// Plans to bring the files of the turn that HEAD has switched to.
-    pub fn bring_files(&mut self, switched: &Switched) -> Result<()> {
+    pub fn bring_files(&mut self, switched: &Moved) -> Result<()> {
         self.restore_files(switched.tip.as_ref(), Scope::Exact)
     }
 
-    pub fn checkout(&mut self, revision: &str) -> Result<Switched> {
+    pub fn checkout(&mut self, revision: &str) -> Result<Moved> {
         let line = match self.branch_named(revision)? {
             Some(name) => Line::Branch(name.to_owned()),
             None if revision == "HEAD" || self.line().branch() == Some(revision) => {
@@ -57,7 +48,7 @@ impl Transaction<'_> {
         self.switch(line, tip)
     }
 
-    pub fn checkout_new(&mut self, name: &str, revision: &str) -> Result<Switched> {
+    pub fn checkout_new(&mut self, name: &str, revision: &str) -> Result<Moved> {
         let (line, tip) =
             (Line::Branch(name.to_owned()), self.create_branch(name, revision, false)?.tip);
         self.set_command(format!("checkout -b {name}"));
@@ -70,7 +61,7 @@ impl Transaction<'_> {
     }
 
     /// Points HEAD at `line`, whose tip is `tip`.
-    pub fn switch(&mut self, line: Line, tip: Option<StoredCommit>) -> Result<Switched> {
+    pub fn switch(&mut self, line: Line, tip: Option<StoredCommit>) -> Result<Moved> {
         let abandoned = match self.head()? {
             Line::Detached => self.leave(&Line::Detached, tip.as_ref())?,
             Line::Branch(_) => None,
@@ -79,6 +70,6 @@ impl Transaction<'_> {
             Line::Detached => self.detach_head(tip.as_ref().map(|commit| commit.id)),
             Line::Branch(ref name) => self.set_head(name)?,
         }
-        Ok(Switched { line, tip, abandoned })
+        Ok(Moved { line, tip, abandoned })
     }
 }

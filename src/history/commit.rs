@@ -4,21 +4,16 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
+use super::join::join;
 use super::paused::{self, Sorted};
 use super::queue::on_channel;
 use super::{StateUpdate, keyed};
 use crate::format::json::Json;
-use crate::message::Message;
-use crate::object::{
-    Actor, EntryKind, Facts, FileChange, Link, LinkKind, Node, Record, Rewrite, Role,
-};
-use crate::repo::{Line, Queue, Transaction};
+use crate::object::{Actor, Facts, Link, LinkKind, Node, Record, Rewrite, Role};
+use crate::repo::{Captured, Line, Queue, Transaction};
 use crate::store::StoredCommit;
-use crate::workspace::{self, Skipped};
-use crate::{Error, Repo, Result, format};
-
-/// A note of hand edits names this many files.
-const NOTED_FILES: usize = 100;
+use crate::workspace::Skipped;
+use crate::{Error, Repo, Result};
 
 /// What a commit adds to the queue's content.
 #[derive(Clone, Debug, Default)]
@@ -86,10 +81,7 @@ impl Transaction<'_> {
         let not_captured =
             captured.as_ref().map(|found| found.not_captured.clone()).unwrap_or_default();
         if new.join {
-            if let Some(change) = captured.as_ref().and_then(|found| found.change) {
-                self.note_hand_edits(change, &mut rest)?;
-            }
-            rest = join_user_messages(rest);
+            rest = join(self.store(), rest, captured.as_ref().and_then(|found| found.change))?;
         }
 
         let says_nothing = results.is_empty() && rest.is_empty();
@@ -106,18 +98,11 @@ impl Transaction<'_> {
             None if has_grown => {
                 return Err(Error::not_found(format!("{line} has no turn to amend")));
             }
-            Some(tip) if !results.is_empty() => {
-                let (parent, records) =
-                    (self.store().parent(&tip)?, [self.store().records(&tip)?, results].concat());
-                // The tools ran before the next turn began.
-                let mut facts = grown(&tip);
-                if let Some(captured) = &mut captured {
-                    captured.add_to(&mut facts);
-                    captured.change = None;
-                }
-                let completed = self.append(parent.as_ref(), &records, facts)?;
-                (Some(completed), rest, self.facts_after(Some(&tip))?)
-            }
+            Some(tip) if !results.is_empty() => (
+                Some(self.complete(&tip, results, captured.as_mut())?),
+                rest,
+                self.facts_after(Some(&tip))?,
+            ),
             tip => {
                 let facts = self.facts_after(tip.as_ref())?;
                 (tip, rest, facts)
@@ -147,6 +132,23 @@ impl Transaction<'_> {
         Ok(Committed { commit, line, is_new_branch, has_grown, not_captured })
     }
 
+    /// Stages a paused turn with its results. The tools ran before the next turn began, so it takes the
+    /// change that was `captured`.
+    fn complete(
+        &mut self,
+        paused: &StoredCommit,
+        results: Vec<Record>,
+        captured: Option<&mut Captured>,
+    ) -> Result<StoredCommit> {
+        let (records, mut facts) =
+            ([self.store().records(paused)?, results].concat(), grown(paused));
+        if let Some(captured) = captured {
+            captured.add_to(&mut facts);
+            captured.change = None;
+        }
+        self.append(self.store().parent(paused)?.as_ref(), &records, facts)
+    }
+
     /// The facts of a turn made now, which changes nothing that `parent` left.
     pub fn facts_after(&self, parent: Option<&StoredCommit>) -> Result<Facts> {
         let inherit =
@@ -159,27 +161,6 @@ impl Transaction<'_> {
             time: Some(self.repo().now()),
             ..Facts::default()
         })
-    }
-
-    /// Adds a message that names the files which the user changed, after the user's last.
-    fn note_hand_edits(&self, change: FileChange, records: &mut Vec<Record>) -> Result<()> {
-        if change.by != Actor::User {
-            return Ok(());
-        }
-        let files = workspace::diff(self.store(), change.before, change.after)?;
-        let mut text = "I edited these files by hand:".to_owned();
-        for file in files.iter().take(NOTED_FILES) {
-            text += &format!("\n- {} ({})", file.path.to_string().escape_debug(), file.verb());
-        }
-        if files.len() > NOTED_FILES {
-            text += &format!("\n- and {} more", files.len() - NOTED_FILES);
-        }
-        let last = records.iter().rposition(|record| record.kind.role() == Some(Role::User));
-        let channel = last.and_then(|last| records[last].kind.channel());
-        let note = on_channel(&format::compose(&Message::text(Role::User, text)), channel, &[]);
-        let place = last.map_or(records.len(), |last| last + 1);
-        records.splice(place..place, note);
-        Ok(())
     }
 
     fn add_facts(&mut self, facts: &mut Facts, queued: &Queue, new: &NewTurn) -> Result<()> {
@@ -239,27 +220,4 @@ fn split_queue(mut queue: Queue, channel: Option<&str>) -> (Queue, Queue) {
     }
     let entries = queue.entries.extract_if(.., |entry| entry.kind.channel() == channel).collect();
     (Queue { entries, ..Queue::default() }, queue)
-}
-
-/// Makes each run of user messages on one channel a single message, with all their labels.
-fn join_user_messages(records: Vec<Record>) -> Vec<Record> {
-    let is_user = |record: &Record| record.kind.role() == Some(Role::User);
-    let join = |run: &[Record]| {
-        if run.len() == 1 {
-            return run.to_vec();
-        }
-        let parts = run.iter().flat_map(format::view).flat_map(|message| message.parts).collect();
-        let channel = run[0].kind.channel();
-        let mut labels: Vec<_> =
-            run.iter().flat_map(|record| record.kind.labels()).cloned().collect();
-        labels.sort();
-        labels.dedup();
-        let kind =
-            EntryKind::Message { role: Role::User, channel: channel.map(str::to_owned), labels };
-        let joined = format::compose(&Message::new(Role::User, parts)).into_iter();
-        joined.map(|record| Record { kind: kind.clone(), ..record }).collect()
-    };
-    let are_joined =
-        |a: &Record, b: &Record| is_user(a) && is_user(b) && a.kind.channel() == b.kind.channel();
-    records.chunk_by(are_joined).flat_map(join).collect()
 }

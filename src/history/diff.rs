@@ -1,20 +1,17 @@
-//! `diff`: how two conversations differ, message by message and key by key.
+//! `diff`: how two conversations differ, message by message, key by key and file by file.
 //!
 //! Messages are compared in the neutral view, so one that was only converted to another format is equal.
 
-use std::time::{Duration, Instant};
-
 use bytes::Bytes;
-use similar::{Algorithm, DiffOp};
+use similar::DiffOp;
 
-use super::{State, keyed};
+use super::{keyed, state};
 use crate::message::Message;
-use crate::object::{Facts, IdMap, Node, Record};
+use crate::object::{Node, Record, Tree};
 use crate::store::StoredCommit;
+use crate::workspace::compare::compare;
+use crate::workspace::{FileDiff, FilePath};
 use crate::{Result, View, format};
-
-/// Past this, the rest is shown as removed and added, which is correct but not the shortest.
-const PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct TurnMessage {
@@ -44,38 +41,21 @@ type Turn<'a> = Option<&'a StoredCommit>;
 impl View<'_> {
     /// What differs between the conversations that end at `a` and at `b`, followed by `queued`.
     pub fn diff_messages(&self, a: Turn, b: Turn, queued: &[Record]) -> Result<Vec<MessageDiff>> {
-        let shared = self.store().fork_point(a, b)?.map_or(0, |commit| commit.number());
+        let shared = self.shared_turns(a, b)?;
         let (old, mut new) = (self.messages_after(shared, a)?, self.messages_after(shared, b)?);
         new.extend(
             queued.iter().flat_map(format::view).map(|message| TurnMessage { turn: None, message }),
         );
 
-        let mut numbers = IdMap::default();
-        let mut number = |side: &[TurnMessage]| -> Vec<usize> {
-            let keys = side
-                .iter()
-                .map(|TurnMessage { message, .. }| format!("{}{:?}", message.role, message.parts));
-            let number = |key| {
-                let next = numbers.len();
-                *numbers.entry(key).or_insert(next)
-            };
-            keys.map(number).collect()
+        if old.is_empty() || new.is_empty() {
+            let removed = old.into_iter().map(MessageDiff::Removed);
+            return Ok(removed.chain(new.into_iter().map(MessageDiff::Added)).collect());
+        }
+        let gist = |TurnMessage { message, .. }: &TurnMessage| {
+            *blake3::hash(format!("{}{:?}", message.role, message.parts).as_bytes()).as_bytes()
         };
-        let steps = if old.is_empty() || new.is_empty() {
-            vec![DiffOp::Replace {
-                old_index: 0,
-                old_len: old.len(),
-                new_index: 0,
-                new_len: new.len(),
-            }]
-        } else {
-            similar::capture_diff_slices_deadline(
-                Algorithm::Myers,
-                &number(&old),
-                &number(&new),
-                Some(Instant::now() + PATIENCE),
-            )
-        };
+        let steps =
+            compare(&Vec::from_iter(old.iter().map(gist)), &Vec::from_iter(new.iter().map(gist)));
         let mut diffs = Vec::new();
         for step in steps.iter().filter(|step| !matches!(step, DiffOp::Equal { .. })) {
             let (removed, added) = (&old[step.old_range()], &new[step.new_range()]);
@@ -93,42 +73,30 @@ impl View<'_> {
 
     /// The state keys, shared ones too, whose raw JSON differs.
     pub fn diff_state(&self, a: Turn, b: Turn) -> Result<Vec<KeyDiff<String>>> {
-        let trees = |turn: Turn| {
-            turn.map_or((None, None), |commit| (commit.facts.state, commit.facts.shared_state))
-        };
-        if trees(a) == trees(b) {
-            return Ok(Vec::new());
-        }
-        let (before, after): (State, State) = (self.state(a)?, self.state(b)?);
-        let keys: std::collections::BTreeSet<_> = before.keys().chain(after.keys()).collect();
-        let changed = keys.into_iter().filter(|&key| before.get(key) != after.get(key));
-        Ok(changed
-            .map(|key| KeyDiff {
-                key: key.clone(),
-                before: before.get(key).cloned(),
-                after: after.get(key).cloned(),
-            })
-            .collect())
+        let (before, after) = (self.state_tree(a, false)?, self.state_tree(b, false)?);
+        diff_keys(&before, &after, |node| state::value(self.store(), node).map(Some))
     }
 
     pub fn diff_artifacts(&self, a: Turn, b: Turn) -> Result<Vec<KeyDiff<Bytes>>> {
-        let tree = |turn: Turn| {
-            turn.and_then(|StoredCommit { facts: Facts { artifacts, .. }, .. }| *artifacts)
+        let contents = |node: Node| node.id().map(|id| self.store().blob(id.cast())).transpose();
+        diff_keys(&self.artifacts(a)?, &self.artifacts(b)?, contents)
+    }
+
+    /// How the files at or under `paths` differ between two turns. No paths means all.
+    pub fn diff_snapshots(&self, a: Turn, b: Turn, paths: &[FilePath]) -> Result<Vec<FileDiff>> {
+        self.diff_files(self.needed_files_at(a)?, self.needed_files_at(b)?, paths)
+    }
+
+    /// As [`Self::diff_snapshots`], to the disk or, if files are not tracked, to the last turn.
+    pub fn diff_disk(&mut self, from: Turn, paths: &[FilePath]) -> Result<Vec<FileDiff>> {
+        let (disk, tip) = (self.scan()?.map(|scan| scan.snapshot), self.tip()?);
+        let is_tip = from.map(|turn| turn.id) == tip.as_ref().map(|turn| turn.id);
+        let old = match self.baseline()? {
+            // After an import, what is new on disk is what differs from the last that convo saw.
+            Some(baseline) if is_tip => self.files_at(from)?.unwrap_or(baseline),
+            _ => self.needed_files_at(from)?,
         };
-        let contents = |node: Option<Node>| {
-            node.and_then(Node::id).map(|id| self.store().blob(id.cast())).transpose()
-        };
-        let changes = keyed::changes(self.store(), tree(a), tree(b))?;
-        let before = keyed::read(self.store(), tree(a).filter(|_| !changes.is_empty()))?.entries;
-        let diff = |(key, after): (Vec<u8>, Option<Node>)| {
-            let before = contents(before.get(&key).copied())?;
-            Ok(KeyDiff {
-                key: String::from_utf8_lossy(&key).into_owned(),
-                before,
-                after: contents(after)?,
-            })
-        };
-        changes.into_iter().map(diff).collect()
+        self.diff_files(old, disk.map_or_else(|| self.needed_files_at(tip.as_ref()), Ok)?, paths)
     }
 
     fn messages_after(&self, shared: u64, tip: Turn) -> Result<Vec<TurnMessage>> {
@@ -142,4 +110,23 @@ impl View<'_> {
         }
         Ok(messages)
     }
+}
+
+/// Only the keys whose nodes differ are read. A list may still be equal, having grown in other steps.
+fn diff_keys<T: PartialEq>(
+    before: &Tree,
+    after: &Tree,
+    read: impl Fn(Node) -> Result<Option<T>>,
+) -> Result<Vec<KeyDiff<T>>> {
+    let mut diffs = Vec::new();
+    for (key, new) in keyed::differences(before, after) {
+        let (before, after) = (
+            before.entries.get(&key).copied().map_or(Ok(None), &read)?,
+            new.map_or(Ok(None), &read)?,
+        );
+        if before != after {
+            diffs.push(KeyDiff { key: String::from_utf8_lossy(&key).into_owned(), before, after });
+        }
+    }
+    Ok(diffs)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 
-use crate::object::{Node, Snapshot, TreeId};
+use crate::object::{FileChange, Node, Snapshot, TreeId};
 use crate::store::StoredCommit;
 use crate::workspace::{self, FileDiff, FilePath, Lookup, Step, path};
 use crate::{Context, Error, Result, View};
@@ -132,4 +132,9 @@ pub(super) fn no_snapshot(turn: Option<&StoredCommit>) -> String {
 
 fn name(turn: Option<&StoredCommit>) -> String {
     format!("turn {}", turn.map_or(0, StoredCommit::number))
+}
+
+/// What these turns did to the files, in order.
+pub(super) fn changes(turns: &[StoredCommit]) -> impl DoubleEndedIterator<Item = &FileChange> {
+    turns.iter().flat_map(|turn| &turn.facts.file_changes)
 }

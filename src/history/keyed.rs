@@ -14,10 +14,16 @@ pub fn changes(store: &Store, before: Option<TreeId>, after: Option<TreeId>) -> 
     if before == after {
         return Ok(KeyChanges::new());
     }
-    let (before, after) = (read(store, before)?.entries, read(store, after)?.entries);
+    Ok(differences(&read(store, before)?, &read(store, after)?))
+}
+
+pub(super) fn differences(
+    Tree { entries: before }: &Tree,
+    Tree { entries: after }: &Tree,
+) -> KeyChanges {
     let changed =
         before.keys().chain(after.keys()).filter(|&key| before.get(key) != after.get(key));
-    Ok(changed.map(|key| (key.clone(), after.get(key).copied())).collect())
+    changed.map(|key| (key.clone(), after.get(key).copied())).collect()
 }
 
 pub fn apply(
@@ -36,4 +42,17 @@ pub fn apply(
         };
     }
     (!tree.entries.is_empty()).then(|| objects.put(&tree)).transpose()
+}
+
+/// `onto`, with the keys that differ between `before` and `after` as they are in `after`.
+pub(super) fn replay(
+    objects: &mut Writer,
+    onto: Option<TreeId>,
+    before: Option<TreeId>,
+    after: Option<TreeId>,
+) -> Result<Option<TreeId>> {
+    if onto == before {
+        return Ok(after);
+    }
+    apply(objects, onto, &changes(objects, before, after)?)
 }

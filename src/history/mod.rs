@@ -13,6 +13,7 @@ mod export;
 mod files;
 mod grep;
 pub mod import;
+mod join;
 pub mod keyed;
 pub mod list;
 mod log;
@@ -32,10 +33,11 @@ mod stats;
 mod status;
 mod stretch;
 mod tag;
+mod transcript;
 
 pub use self::bisect::{Bisected, Candidate, Verdict};
 pub use self::blame::{Author, Blame, Origin};
-pub use self::checkout::Switched;
+
 pub use self::commit::{Committed, NewTurn, grown};
 pub use self::diff::{KeyDiff, MessageDiff, TurnMessage};
 pub use self::export::{Export, ExportOptions};

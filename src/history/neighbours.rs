@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 
+use super::files::changes;
 use crate::object::{ChangeId, IdSet, LinkKind, Node, Snapshot};
 use crate::repo::{Operation, RefName};
 use crate::store::StoredCommit;
@@ -41,7 +42,8 @@ impl View<'_> {
             moves.last().map(|oldest| oldest.step.from).or(self.baseline()?.map(|now| now.files));
         if let Some(earliest) = earliest.filter(|_| !is_whole) {
             claims = self.unexplained(turn, Step { from: target.files, to: earliest })?;
-            claims.retain(|path, _| wanted.iter().any(|file| file.path == *path));
+            let wanted = IdSet::from_iter(wanted.iter().map(|file| &file.path));
+            claims.retain(|path, _| wanted.contains(path));
         }
         if moves.iter().all(|step| step.neighbour.is_none()) {
             return Ok(claims);
@@ -87,13 +89,8 @@ impl View<'_> {
         let mut claims = BTreeMap::from_iter(
             workspace::diff(self.store(), stretch.from, stretch.to)?.into_iter().map(claim),
         );
-        let tip = self.latest_tip()?;
-        let shared = self.store().fork_point(turn, tip.as_ref())?.map_or(0, |fork| fork.number());
-        let own = [
-            self.store().turns_after(shared, tip.as_ref())?,
-            self.store().turns_after(shared, turn)?,
-        ];
-        for change in own.iter().flatten().flat_map(|commit| &commit.facts.file_changes) {
+        let own = self.turns_apart(self.latest_tip()?.as_ref(), turn)?;
+        for change in own.iter().flat_map(|turns| changes(turns)) {
             for file in workspace::diff(self.store(), change.before, change.after)? {
                 claims.remove(&file.path);
             }
@@ -137,18 +134,13 @@ impl View<'_> {
     /// The first turns of this conversation, of the one that `turn` is in, and of their subagents.
     fn family(&self, turn: Option<&StoredCommit>) -> Result<IdSet<ChangeId>> {
         let (mut firsts, mut seen) = (IdSet::default(), IdSet::default());
-        let mut tips = Vec::from_iter(self.latest_tip()?.into_iter().chain(turn.cloned()));
+        let mut tips = Vec::from_iter(self.latest_tip()?.iter().chain(turn).map(|tip| tip.id));
         while let Some(tip) = tips.pop() {
-            for commit in self.store().ancestors(Some(tip)) {
+            for commit in self.store().unseen_ancestors(Some(tip), &mut seen)? {
                 let commit = commit?;
-                if !seen.insert(commit.id) {
-                    break;
-                }
-                for link in
-                    commit.facts.links.iter().filter(|link| link.kind != LinkKind::ForkedFrom)
-                {
-                    tips.push(self.store().commit(link.commit)?);
-                }
+                let links =
+                    commit.facts.links.iter().filter(|link| link.kind != LinkKind::ForkedFrom);
+                tips.extend(links.map(|link| link.commit));
                 firsts.extend(commit.parent.is_none().then(|| commit.change()));
             }
         }

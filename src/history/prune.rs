@@ -1,6 +1,6 @@
 //! `prune`: drops abandoned paths from view. They stay in the store until their operations expire.
 
-use crate::repo::{Line, RefName};
+use crate::repo::{Named, RefName};
 use crate::store::StoredCommit;
 use crate::{Error, Repo, Result, View};
 
@@ -18,9 +18,7 @@ impl Repo {
 impl View<'_> {
     fn abandoned_through(&self, commit: &StoredCommit) -> Result<Vec<StoredCommit>> {
         let (store, id) = (self.store(), commit.id.short());
-        let live =
-            self.branches()?.into_iter().chain(self.tags()?).map(|named| (named.name, named.tip));
-        for (name, tip) in live.chain([("HEAD".to_owned(), self.tip_id(&Line::Detached)?)]) {
+        for Named { name, tip, .. } in self.live()? {
             if store.is_ancestor(commit, store.tip(tip)?.as_ref())? {
                 let cause =
                     format!("{id} is not abandoned: it is turn {} of {name}", commit.number());

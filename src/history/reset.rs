@@ -21,7 +21,7 @@ pub enum ResetMode {
     Keep,
 }
 
-/// Where a branch went.
+/// Where a branch, or HEAD, went.
 #[derive(Clone, Debug)]
 pub struct Moved {
     pub line: Line,

@@ -58,20 +58,15 @@ impl Transaction<'_> {
         }
         self.write_files(wanted, Guard::Rules(Some(target.ignore_rules)))?;
 
-        let mut plan = std::mem::take(self.plan());
-        let mut recorded = Lookup::new(baseline.files);
-        for file in &plan.writes {
-            if recorded.file(self.store(), &file.path)? != file.before {
-                plan.hand_edits.push(file.path.clone());
+        let (mut recorded, store) = (Lookup::new(baseline.files), self.store());
+        let mut hand_edits = Vec::new();
+        for file in self.planned_writes() {
+            if recorded.file(store, &file.path)? != file.before {
+                hand_edits.push(file.path.clone());
             }
         }
-        let mut moves = self.diff_files(baseline, target, paths)?;
-        moves.retain(|file| !plan.skips(&file.path));
-        let files =
-            workspace::edit(self.objects(), baseline.files, moves.iter().map(FileDiff::to_edit))?;
-        self.set_baseline(Snapshot { files, ..baseline });
-        *self.plan() = plan;
-        Ok(())
+        self.plan().hand_edits = hand_edits;
+        self.move_baseline(baseline, self.diff_files(baseline, target, paths)?)
     }
 
     /// For a command that has nothing to do but write files.

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use super::files::no_snapshot;
+use super::files::{changes, no_snapshot};
 use crate::Result;
 use crate::object::{Actor, FileChange};
 use crate::repo::{Transaction, TurnRange};
@@ -24,11 +24,8 @@ impl Transaction<'_> {
 
     /// Plans to take back what the agent did on the way from `target` to the tip. If `target` is on
     /// another path, what the agent did on that path is done again. Call it before the branch moves.
-    pub fn revert_agent(&mut self, target: Option<&StoredCommit>) -> Result<()> {
-        let (store, tip) = (self.store(), self.tip()?);
-        let fork = store.fork_point(tip.as_ref(), target)?.map_or(0, |fork| fork.number());
-        let (left, entered) =
-            (store.turns_after(fork, tip.as_ref())?, store.turns_after(fork, target)?);
+    pub(super) fn revert_agent(&mut self, target: Option<&StoredCommit>) -> Result<()> {
+        let [left, entered] = self.turns_apart(self.tip()?.as_ref(), target)?;
         let is_agents = |change: &&FileChange| change.by == Actor::Agent;
         let back = changes(&left).rev().filter(is_agents).map(Step::backwards);
         let steps: Vec<_> =
@@ -59,8 +56,4 @@ impl Transaction<'_> {
         }
         self.merge_files(steps)
     }
-}
-
-fn changes(turns: &[StoredCommit]) -> impl DoubleEndedIterator<Item = &FileChange> {
-    turns.iter().flat_map(|turn| &turn.facts.file_changes)
 }

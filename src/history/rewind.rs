@@ -136,8 +136,7 @@ impl View<'_> {
     /// The path that ends at `tip`.
     pub fn timeline(&self, tip: Option<&StoredCommit>) -> Result<Timeline> {
         let (current, turns) = (self.tip()?, self.store().turns_after(0, tip)?);
-        let shared =
-            self.store().fork_point(current.as_ref(), tip)?.map_or(0, |fork| fork.number());
+        let shared = self.shared_turns(current.as_ref(), tip)?;
         Ok(Timeline { texts: vec![None; turns.len()], turns, shared, current })
     }
 
@@ -146,8 +145,7 @@ impl View<'_> {
         let (store, current, mut paths) = (self.store(), self.tip()?, Vec::new());
         for left in self.abandoned()? {
             let Some(tip) = store.tip(left.tip)? else { continue };
-            let shared =
-                store.fork_point(current.as_ref(), Some(&tip))?.map_or(0, |it| it.number());
+            let shared = self.shared_turns(current.as_ref(), Some(&tip))?;
             let is_related = shared > 0 || left.note == self.line().branch().unwrap_or_default();
             if is_related && shared < tip.number() {
                 let first = store.turn_number(Some(&tip), shared + 1)?;
@@ -207,8 +205,7 @@ impl Transaction<'_> {
             let abandoned = self.move_line(&line, target.as_ref())?;
             return Ok(Moved { line, tip: target, abandoned });
         };
-        // This abandons nothing. It makes the current branch the one that is held to `--expect`.
-        self.leave(&line, tip.as_ref())?;
+        self.check_expectation(&line)?;
         let line = self.create_branch(name, "0", false)?.line;
         self.move_line(&line, target.as_ref())?;
         let abandoned = match self.repo().settings.branch {

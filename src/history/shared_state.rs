@@ -4,7 +4,7 @@
 //! with one entry for each scope.
 
 use super::{State, keyed, state};
-use crate::object::{Node, TreeId};
+use crate::object::{Id, Node, Tree, TreeId};
 pub use crate::repo::SCOPES;
 use crate::repo::{KeyChanges, RefValue, Transaction};
 use crate::store::Store;
@@ -31,19 +31,26 @@ pub fn update(tx: &mut Transaction, keys: &[(&str, Option<&str>)]) -> Result<Opt
 }
 
 /// The keys in a commit's record of what it saw.
-pub fn seen(store: &Store, scopes: Option<TreeId>) -> Result<State> {
-    let mut all = State::new();
-    for node in keyed::read(store, scopes)?.entries.into_values() {
-        all.extend(state::read(store, node.id().map(|id| id.cast()))?);
-    }
-    Ok(all)
+pub(super) fn seen(store: &Store, scopes: Option<TreeId>) -> Result<Tree> {
+    let scopes = keyed::read(store, scopes)?.entries.into_values();
+    joined(store, scopes.map(|scope| Ok(scope.id().map(Id::cast))))
 }
 
 /// The keys as the current branch has them now.
+pub(super) fn live(view: &View) -> Result<Tree> {
+    let scopes = view.line().shared_state_refs().into_iter();
+    joined(view.store(), scopes.map(|name| Ok(view.get(&name)?.and_then(|value| value.id()))))
+}
+
+/// The values of the [`live`] keys.
 pub fn current(view: &View) -> Result<State> {
-    let mut all = State::new();
-    for name in view.line().shared_state_refs() {
-        all.extend(state::read(view.store(), view.get(&name)?.and_then(|value| value.id()))?);
+    state::values(view.store(), live(view)?)
+}
+
+fn joined(store: &Store, scopes: impl Iterator<Item = Result<Option<TreeId>>>) -> Result<Tree> {
+    let mut all = Tree::default();
+    for scope in scopes {
+        all.entries.extend(keyed::read(store, scope?)?.entries);
     }
     Ok(all)
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::list::{self, Item};
 use super::{keyed, shared_state};
 use crate::format::json::Json;
-use crate::object::{BlobId, Node, TreeId};
+use crate::object::{BlobId, Node, Tree, TreeId};
 use crate::repo::{KeyChanges, Transaction};
 use crate::store::{Store, StoredCommit, Writer};
 use crate::{Context, Error, Result, View};
@@ -46,12 +46,13 @@ pub fn parse(json: &str) -> Result<State> {
 }
 
 pub fn read(store: &Store, tree: Option<TreeId>) -> Result<State> {
-    let entries = keyed::read(store, tree)?.entries.into_iter();
-    entries
-        .map(|(key, node)| {
-            Ok((String::from_utf8(key).map_err(Error::damaged)?, value(store, node)?))
-        })
-        .collect()
+    values(store, keyed::read(store, tree)?)
+}
+
+pub(super) fn values(store: &Store, tree: Tree) -> Result<State> {
+    let read =
+        |(key, node)| Ok((String::from_utf8(key).map_err(Error::damaged)?, value(store, node)?));
+    tree.entries.into_iter().map(read).collect()
 }
 
 /// The JSON that a state entry stands for.
@@ -103,20 +104,37 @@ pub fn put_value(objects: &mut Writer, old: Option<Node>, json: &str) -> Result<
 impl View<'_> {
     /// The state at the end of a turn, with the shared keys as that turn saw them.
     pub fn state(&self, turn: Option<&StoredCommit>) -> Result<State> {
-        self.state_with(turn, turn.and_then(|commit| commit.facts.shared_state))
+        values(self.store(), self.state_tree(turn, false)?)
     }
 
     /// The state at the end of a turn, with the shared keys as the current branch would see them now.
     pub fn live_state(&self, turn: Option<&StoredCommit>) -> Result<State> {
-        let mut state = self.state_with(turn, None)?;
-        state.extend(shared_state::current(self)?);
-        Ok(state)
+        values(self.store(), self.state_tree(turn, true)?)
     }
 
-    fn state_with(&self, turn: Option<&StoredCommit>, shared: Option<TreeId>) -> Result<State> {
-        let mut state = read(self.store(), turn.and_then(|commit| commit.facts.state))?;
-        state.extend(shared_state::seen(self.store(), shared)?);
-        Ok(state)
+    /// One key of [`Self::state`] or, if it `is_live`, of [`Self::live_state`]. No other value is read.
+    pub fn state_value(
+        &self,
+        turn: Option<&StoredCommit>,
+        key: &str,
+        is_live: bool,
+    ) -> Result<Option<String>> {
+        let node = self.state_tree(turn, is_live)?.entries.remove(key.as_bytes());
+        node.map(|node| value(self.store(), node)).transpose()
+    }
+
+    /// A turn's own keys and the shared ones, in one tree.
+    pub(super) fn state_tree(&self, turn: Option<&StoredCommit>, is_live: bool) -> Result<Tree> {
+        let (own, seen) =
+            turn.map(|turn| (turn.facts.state, turn.facts.shared_state)).unwrap_or_default();
+        let shared = if is_live {
+            shared_state::live(self)?
+        } else {
+            shared_state::seen(self.store(), seen)?
+        };
+        let mut tree = keyed::read(self.store(), own)?;
+        tree.entries.extend(shared.entries);
+        Ok(tree)
     }
 }
 
@@ -137,7 +155,7 @@ impl Transaction<'_> {
             old_keys.iter().map(|key| (key.as_str(), None)).collect();
         if let Some(whole) = &change.whole {
             // Writing back a shared value that was only read would undo what others have set since.
-            let seen = shared_state::seen(self.store(), seen)?;
+            let seen = values(self.store(), shared_state::seen(self.store(), seen)?)?;
             let is_news = |key: &str, json: &str| {
                 seen.get(key).is_none_or(|old| *old != Json::stored(json.as_bytes()).on_one_line())
             };

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::message::Usage;
 use crate::object::IdSet;
-use crate::repo::recorded_usage;
+use crate::repo::{Named, recorded_usage};
 use crate::store::Tokens;
 use crate::{Result, View, format};
 
@@ -36,23 +36,20 @@ pub struct ConversationStats {
 
 impl View<'_> {
     pub fn stats(&self) -> Result<Stats> {
-        let (store, branches, tags) = (self.store(), self.branches()?, self.tags()?);
-        let mut seen = IdSet::default();
-        let mut count = |tips: Vec<_>| {
-            let unseen = |tip| {
+        let (store, mut seen) = (self.store(), IdSet::default());
+        let mut count = |tips: Vec<Named>| {
+            let unseen = |named: Named| {
                 store
-                    .unseen_ancestors(tip, &mut seen)?
+                    .unseen_ancestors(named.tip, &mut seen)?
                     .try_fold(0, |n, commit| commit.map(|_| n + 1))
             };
             tips.into_iter().map(unseen).sum::<Result<usize>>()
         };
-        let live =
-            branches.iter().chain(&tags).map(|named| named.tip).chain([self.tip_id(self.line())?]);
         Ok(Stats {
-            turns: count(live.collect())?,
-            abandoned_turns: count(self.abandoned()?.into_iter().map(|named| named.tip).collect())?,
-            branches: branches.len(),
-            tags: tags.len(),
+            turns: count(self.live()?)?,
+            abandoned_turns: count(self.abandoned()?)?,
+            branches: self.branches()?.len(),
+            tags: self.tags()?.len(),
             operations: store.journal().try_fold(0, |n, entry| entry.map(|_| n + 1))?,
             bytes: self.repo().disk_bytes(),
             conversation: self.conversation_stats()?,

@@ -14,14 +14,14 @@ pub struct Key {
     accepts: fn(&str) -> bool,
 }
 
-pub const USER_NAME: Key = Key {
+const USER_NAME: Key = Key {
     name: "user.name",
     default: None,
     about: "the author of new commits",
     accepts: |name| !name.is_empty() && !name.contains(char::is_control),
 };
 
-pub const FILES_TRACK: Key = Key {
+pub(super) const FILES_TRACK: Key = Key {
     name: "files.track",
     default: Some("false"),
     about: "whether commits snapshot the project's files: true or false",

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use walkdir::WalkDir;
 
-use super::{Operation, Purpose, RefName, RefValue, Repo};
+use super::{Operation, Purpose, RefName, RefValue, Repo, Transaction};
 use crate::Result;
-use crate::object::{Reference, Strength, Time};
+use crate::object::{Reference, Strength, Time, codec};
 use crate::store::Collector;
 
 /// What a collection left.
@@ -103,5 +103,15 @@ impl RefValue {
         let strength =
             if *name == RefName::baseline() { Strength::Files } else { Strength::Strong };
         self.ids.iter().map(|&id| strength.to(id)).collect()
+    }
+}
+
+impl Transaction<'_> {
+    /// Adds to one of upkeep's running totals, which gives it an operation that names no object.
+    pub(super) fn count_in(&mut self, total: &str, amount: usize) -> Result<()> {
+        let name = RefName::new("upkeep", total);
+        let before: usize = self.get(&name)?.map_or(Ok(0), |value| codec::decode(&value.data))?;
+        self.set(name, Some(RefValue::default().with_data(codec::encode(&(before + amount)))));
+        Ok(())
     }
 }

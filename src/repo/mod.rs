@@ -37,7 +37,7 @@ pub use self::operation::{FileWrites, Operation, Purpose, RefChange};
 pub use self::purge::{PurgePlan, Secret};
 pub use self::queue::{KeyChanges, Queue};
 pub use self::refs::{Line, RefName, RefValue, SCOPES, check_name};
-pub use self::revision::{TurnRange, is_turn_number};
+pub use self::revision::{TurnRange, colon_after_revision, is_turn_number};
 pub use self::roster::{Process, Roster, RosterLock, Session};
 pub use self::transaction::Transaction;
 pub use self::view::{Named, View};

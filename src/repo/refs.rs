@@ -5,7 +5,8 @@ use std::fmt;
 use bincode::{Decode, Encode};
 
 use crate::object::{CommitId, Id, codec};
-use crate::store::engine::Key;
+use crate::store::Store;
+use crate::store::engine::{Key, Range, Row};
 use crate::{Error, Result};
 
 const REF: u8 = b'r';
@@ -128,6 +129,20 @@ impl RefRow {
         let mut bytes = codec::encode(&value);
         bytes.extend(check(name, &bytes));
         bytes
+    }
+
+    /// A whole row, for one that is put back or copied outside any operation.
+    pub fn encode_numbered(name: &RefName, value: Option<&RefValue>, operation: u64) -> Vec<u8> {
+        [Self::encode(name, value), operation.to_be_bytes().into()].concat()
+    }
+
+    /// The rows whose names start with `prefix`, in order, and as they all were at one moment.
+    pub fn read_all(store: &Store, prefix: &RefName) -> Result<Vec<(RefName, Self)>> {
+        let decode = |(key, stored): Row| {
+            let name = RefName::from_key(&key);
+            Self::decode(&name, Some(stored)).map(|row| (name, row))
+        };
+        store.engine().rows(Range::prefix(&prefix.key()))?.into_iter().map(decode).collect()
     }
 
     pub fn decode(name: &RefName, stored: Option<Vec<u8>>) -> Result<Self> {

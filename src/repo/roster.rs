@@ -7,7 +7,7 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bincode::{Decode, Encode};
 use rustix::process::{Pid, test_kill_process};
@@ -112,7 +112,7 @@ impl RosterLock {
     }
 }
 
-fn lock(path: &std::path::Path) -> Result<File> {
+fn lock(path: &Path) -> Result<File> {
     let file = File::options().write(true).create(true).truncate(false).open(path);
     file.and_then(|file| file.lock().map(|()| file)).context(path.display())
 }
@@ -158,7 +158,7 @@ impl View<'_> {
 
 impl Transaction<'_> {
     /// Refuses to move what may be the wrong agent's branch, or to write files under a running tool.
-    pub(super) fn check_agents(&mut self) -> Result<()> {
+    pub(super) fn check_agents(&self) -> Result<()> {
         if matches!(self.purpose, Purpose::Recording | Purpose::Init) {
             return Ok(());
         }
@@ -167,7 +167,7 @@ impl Transaction<'_> {
             self.check_branch_is_meant()?;
         }
         if !self.file_work.is_forced
-            && !self.plan().writes.is_empty()
+            && !self.planned_writes().is_empty()
             && let Some(Session { agent, branch, .. }) =
                 self.repo().roster().sessions.into_iter().find(Session::is_calling)
         {

@@ -86,33 +86,7 @@ impl Transaction<'_> {
         then.into_iter().for_each(|(name, value)| self.set(name, value));
         Ok(target)
     }
-}
 
-impl View<'_> {
-    /// The latest operation on the current branch that is `wanted`, is the user's own, and has not
-    /// been taken back.
-    fn standing(&self, wanted: impl Fn(&Operation) -> bool) -> Result<Option<Operation>> {
-        let (author, mut cancelled) = (self.author()?, IdSet::default());
-        for operation in self.operations_on(self.line())? {
-            let operation = operation?;
-            let is_from_others = match operation.purpose {
-                Purpose::Recording => true,
-                Purpose::Queueing { on_channel } => on_channel || operation.author != author,
-                _ => false,
-            };
-            if is_from_others || cancelled.contains(&operation.number) {
-                continue;
-            }
-            if wanted(&operation) {
-                return Ok(Some(operation));
-            }
-            cancelled.extend(operation.undoes());
-        }
-        Ok(None)
-    }
-}
-
-impl Transaction<'_> {
     /// Returns every ref that an operation moved to its old value, or fails if one has moved again.
     /// The files that it wrote go back too, with later edits merged in.
     fn take_back(&mut self, operation: &Operation) -> Result<()> {
@@ -155,6 +129,30 @@ impl Transaction<'_> {
             return Err(has_moved_since(&change.name, operation));
         }
         taken.then(current.without(&added)).encode(self.objects())
+    }
+}
+
+impl View<'_> {
+    /// The latest operation on the current branch that is `wanted`, is the user's own, and has not
+    /// been taken back.
+    fn standing(&self, wanted: impl Fn(&Operation) -> bool) -> Result<Option<Operation>> {
+        let (author, mut cancelled) = (self.author()?, IdSet::default());
+        for operation in self.operations_on(self.line())? {
+            let operation = operation?;
+            let is_from_others = match operation.purpose {
+                Purpose::Recording => true,
+                Purpose::Queueing { on_channel } => on_channel || operation.author != author,
+                _ => false,
+            };
+            if is_from_others || cancelled.contains(&operation.number) {
+                continue;
+            }
+            if wanted(&operation) {
+                return Ok(Some(operation));
+            }
+            cancelled.extend(operation.undoes());
+        }
+        Ok(None)
     }
 }
 

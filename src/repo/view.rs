@@ -7,7 +7,6 @@ use super::refs::RefRow;
 use super::{Line, RefName, RefValue, Repo, check_name};
 use crate::Result;
 use crate::object::{CommitId, IdMap};
-use crate::store::engine::Range;
 use crate::store::purged::Purged;
 use crate::store::{Epoch, Store, StoredCommit, Writer};
 
@@ -65,7 +64,7 @@ impl Repo {
 }
 
 /// Where a value of HEAD points.
-pub(super) fn line_of(head: Option<&RefValue>) -> Line {
+fn line_of(head: Option<&RefValue>) -> Line {
     head.filter(|head| !head.data.is_empty())
         .map_or(Line::Detached, |head| Line::Branch(head.text()))
 }
@@ -184,6 +183,16 @@ impl<'repo> View<'repo> {
         self.named(RefName::TAG, "")
     }
 
+    /// The branches, the tags and a detached HEAD: all that keeps a turn from being abandoned.
+    pub fn live(&self) -> Result<Vec<Named>> {
+        let head = self.tip_id(&Line::Detached)?.map(|tip| Named {
+            name: "HEAD".to_owned(),
+            tip: Some(tip),
+            note: String::new(),
+        });
+        Ok(self.branches()?.into_iter().chain(self.tags()?).chain(head).collect())
+    }
+
     /// The tips that resets and deletions left behind. A branch may have come to hold some of them since.
     pub fn abandoned(&self) -> Result<Vec<Named>> {
         self.named(RefName::ABANDONED, "")
@@ -195,12 +204,8 @@ impl<'repo> View<'repo> {
     }
 
     fn list_from(&self, prefix: &RefName) -> Result<Vec<(RefName, RefValue)>> {
-        let mut refs = Vec::new();
-        for (key, stored) in self.store().engine().rows(Range::prefix(&prefix.key()))? {
-            let name = RefName::from_key(&key);
-            refs.extend(RefRow::decode(&name, Some(stored))?.value.map(|value| (name, value)));
-        }
-        Ok(refs)
+        let rows = RefRow::read_all(self.store(), prefix)?.into_iter();
+        Ok(rows.filter_map(|(name, row)| Some((name, row.value?))).collect())
     }
 
     fn named(&self, namespace: &str, prefix: &str) -> Result<Vec<Named>> {

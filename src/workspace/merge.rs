@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use similar::TextMerge;
 
+use super::compare::is_binary;
 use super::path::{self, FilePath};
 use super::tree::{FileDiff, Lookup, diff, edit};
 use super::{Reason, Skipped};
@@ -140,7 +141,7 @@ pub fn merge_file(
     let [base, ours, theirs] =
         blobs.map(|id| id.map_or(Ok(Default::default()), |id| objects.blob(id)));
     let (base, ours, theirs) = (base?, ours?, theirs?);
-    if [&base, &ours, &theirs].into_iter().any(|bytes| super::patch::is_binary(bytes)) {
+    if [&base, &ours, &theirs].into_iter().any(|bytes| is_binary(bytes)) {
         return Ok(unmerged);
     }
     let mut lines = TextMerge::from_lines(&base[..], &ours[..], &theirs[..]);

@@ -11,6 +11,7 @@
 //! As in git, a folder exists only for the files in it.
 
 mod cache;
+pub(crate) mod compare;
 mod disk;
 mod git;
 mod merge;
@@ -21,6 +22,7 @@ mod restore;
 mod room;
 mod rules;
 mod scan;
+mod scratch;
 mod tree;
 mod walk;
 
@@ -32,8 +34,9 @@ pub use self::merge::{Merged, OnConflict, Step, merge, merge_file};
 pub use self::patch::{LineCounts, Patch};
 pub use self::path::FilePath;
 pub use self::plan::{Guard, Plan, Reason, Skipped};
-pub use self::restore::{Drafts, write_scratch};
+pub use self::restore::Drafts;
 pub use self::scan::Scan;
+pub use self::scratch::write_scratch;
 pub use self::tree::{FileDiff, Lookup, diff, edit, empty_tree};
 use crate::{Context, Result};
 

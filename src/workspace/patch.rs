@@ -2,22 +2,19 @@
 
 use std::io::Write;
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
-use bstr::ByteSlice;
 use bytes::Bytes;
 use flate2::Compression;
 use flate2::write::ZlibEncoder;
-use similar::{Algorithm, DiffOp, DiffTag};
+use similar::{DiffOp, DiffTag};
 
 use super::FileDiff;
+use super::compare::{compare, is_binary, lines};
 use crate::Result;
 use crate::object::Node;
 use crate::store::Store;
 
 const CONTEXT_LINES: usize = 3;
-/// After this long on one file, a longer patch than need be will do.
-const PATIENCE: Duration = Duration::from_secs(2);
 const BASE85: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
 const BINARY_LINE_BYTES: usize = 52;
@@ -39,10 +36,6 @@ struct Side {
 pub struct LineCounts {
     pub added: usize,
     pub removed: usize,
-}
-
-pub(super) fn is_binary(bytes: &[u8]) -> bool {
-    memchr::memchr(0, bytes).is_some()
 }
 
 impl<'a> Patch<'a> {
@@ -132,20 +125,6 @@ impl<'a> Patch<'a> {
 
 fn contents(side: Option<&Side>) -> &[u8] {
     side.map_or(&[], |side| &side.bytes)
-}
-
-/// Only `\n` ends a line, as in git.
-fn lines(text: &[u8]) -> Vec<&[u8]> {
-    text.lines_with_terminator().collect()
-}
-
-fn compare(old: &[&[u8]], new: &[&[u8]]) -> Vec<DiffOp> {
-    similar::capture_diff_slices_deadline(
-        Algorithm::Myers,
-        old,
-        new,
-        Some(Instant::now() + PATIENCE),
-    )
 }
 
 fn write_hunks(out: &mut Vec<u8>, old: &[&[u8]], new: &[&[u8]]) -> Result<()> {

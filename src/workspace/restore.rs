@@ -19,12 +19,11 @@ use bytes::Bytes;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags};
 use rustix::io::Errno;
 
-use super::disk::{self, Disk};
-use super::tree::{FileDiff, diff, empty_tree};
-use super::{FilePath, Workspace, path};
-use crate::object::{Node, TreeId};
-use crate::store::threads;
-use crate::store::{LARGEST_BLOB, Store};
+use super::disk;
+use super::tree::FileDiff;
+use super::{Workspace, path};
+use crate::object::Node;
+use crate::store::{LARGEST_BLOB, Store, threads};
 use crate::{Context, Error, Result};
 
 /// In the store's folder. It is empty unless a restore has begun and not ended.
@@ -44,11 +43,16 @@ impl Drafts {
     fn path(&self, position: usize) -> PathBuf {
         self.folder.join(position.to_string())
     }
+
+    /// Removes the drafts, and leaves the note.
+    fn clear(&self) {
+        clear(&self.folder, |name| !name.starts_with(NOTE));
+    }
 }
 
 impl Drop for Drafts {
     fn drop(&mut self) {
-        clear(&self.folder, |name| !name.starts_with(NOTE));
+        self.clear();
     }
 }
 
@@ -71,8 +75,8 @@ impl Workspace {
 
     /// Step 1. It also checks that the saved copies of the old files can be read.
     pub fn draft(&self, store: &Store, writes: &[FileDiff], last_operation: u64) -> Result<Drafts> {
-        drop(self.drafts());
         let drafts = self.drafts();
+        drafts.clear();
         let place = drafts.folder.display();
         if !drafts.folder.exists() {
             fs::create_dir(&drafts.folder).context(&place)?;
@@ -217,7 +221,7 @@ fn copy(draft: &Path, folder: &OwnedFd, name: &[u8]) -> io::Result<()> {
     file.sync_all()
 }
 
-fn contents(store: &Store, node: Node) -> Result<Bytes> {
+pub(super) fn contents(store: &Store, node: Node) -> Result<Bytes> {
     let id = node.id().expect("only captured files are written");
     if store.is_cleaned(id)? {
         return Err(Error::not_found("this version of the file was purged"));
@@ -226,7 +230,7 @@ fn contents(store: &Store, node: Node) -> Result<Bytes> {
 }
 
 /// Makes a new file or link. Returns the file, if it is one.
-fn create(node: Node, bytes: &[u8], path: &Path) -> io::Result<Option<File>> {
+pub(super) fn create(node: Node, bytes: &[u8], path: &Path) -> io::Result<Option<File>> {
     if let Node::Symlink(_) = node {
         return std::os::unix::fs::symlink(path::to_os(bytes), path).map(|()| None);
     }
@@ -265,26 +269,4 @@ fn clear(folder: &Path, is_spent: fn(&str) -> bool) {
     for name in names_in(folder).filter(|name| is_spent(name)) {
         let _ = fs::remove_file(folder.join(name));
     }
-}
-
-/// Writes a tree of files into an empty folder of the caller's own, such as a temporary one.
-/// Nothing is synced. Returns the paths that the tree did not capture.
-pub fn write_scratch(store: &Store, files: TreeId, folder: &Path) -> Result<Vec<FilePath>> {
-    let (disk, mut missing) = (Disk::open(folder)?, Vec::new());
-    for file in diff(store, empty_tree(), files)? {
-        match file.after.filter(|_| file.is_captured()) {
-            Some(node) => {
-                let parent = path::split(&file.path).0;
-                disk.make_folder(parent).context(parent.as_bstr())?;
-                create(
-                    node,
-                    &contents(store, node).context(&file.path)?,
-                    &folder.join(path::to_os(&file.path)),
-                )
-                .context(&file.path)?;
-            }
-            None => missing.push(file.path),
-        }
-    }
-    Ok(missing)
 }

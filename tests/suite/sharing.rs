@@ -357,6 +357,19 @@ fn a_bundle_that_repeats_one_value_without_end_is_refused() {
 }
 
 #[test]
+fn a_colon_inside_a_revision_gives_it_no_name() {
+    let project = Project::new();
+    project.sh(
+        "convo --on scout commit --user find; convo commit --user go --link scout --meta at=12:30",
+    );
+    for (revision, name) in
+        [("main@{at=12:30}", "main"), ("main@{link:scout}:found", "found"), ("0..:/go", "main")]
+    {
+        assert_eq!(project.json(&format!("bundle create out '{revision}'"))["names"][0], name);
+    }
+}
+
+#[test]
 fn a_clone_goes_on_from_the_latest_shared_state() {
     let project = Project::new();
     project.sh("convo --on shop/ann/2 commit --user a --set app:tax=1 --set user:name=2

@@ -3,6 +3,7 @@ use std::io::{self, IsTerminal};
 use std::os::unix::ffi::OsStrExt;
 
 use bstr::ByteSlice;
+use convo::repo::colon_after_revision;
 use convo::workspace::path;
 use convo::{Error, Result};
 
@@ -26,9 +27,10 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let bytes = match &args.artifact {
         Some(name) => view.artifact(view.resolve(&what.to_str_lossy())?.as_ref(), name)?,
         None => {
-            let (revision, file) = split(what).ok_or_else(|| {
+            let colon = colon_after_revision(what).ok_or_else(|| {
                 Error::usage("give a turn and a path, as in `3:src/main.rs`, or --artifact NAME")
             })?;
+            let (revision, file) = (&what[..colon], &what[colon + 1..]);
             let is_from_here =
                 [&b"./"[..], b"../", b"/"].iter().any(|start| file.starts_with(start));
             let file = if is_from_here { repo.file_path(path::to_os(file))? } else { file.into() };
@@ -46,14 +48,4 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     } else {
         shell.out.bytes(&bytes)
     }
-}
-
-/// Parts at the first colon that is not the revision's own, as those of `:/text` and `@{k=a:b}` are.
-fn split(what: &[u8]) -> Option<(&[u8], &[u8])> {
-    let mut is_in_braces = false;
-    let colon = what.iter().enumerate().position(|(at, &byte)| {
-        is_in_braces = what[..at].ends_with(b"@{") || is_in_braces && byte != b'}';
-        byte == b':' && at > 0 && !is_in_braces
-    })?;
-    Some((&what[..colon], &what[colon + 1..]))
 }

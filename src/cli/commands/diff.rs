@@ -1,10 +1,11 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use convo::history::MessageDiff;
+use bytes::Bytes;
+use convo::history::{KeyDiff, MessageDiff};
 use convo::report::{DiffJson, FileStatJson};
 use convo::store::StoredCommit;
-use convo::workspace::{FileDiff, FilePath};
+use convo::workspace::FileDiff;
 use convo::{Error, Result, View};
 use serde_json::json;
 
@@ -46,6 +47,14 @@ pub struct Args {
     paths: Vec<PathBuf>,
 }
 
+#[derive(Default)]
+struct Differences {
+    messages: Vec<MessageDiff>,
+    state: Vec<KeyDiff<String>>,
+    artifacts: Vec<KeyDiff<Bytes>>,
+    files: Vec<FileDiff>,
+}
+
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
     let mut view = repo.view()?;
@@ -65,53 +74,37 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let paths = crate::cli::files::paths(&repo, &args.paths)?;
     let only_files = args.files || !paths.is_empty();
     let everything = !(args.messages || args.state || only_files);
-    let (mut messages, mut state, mut artifacts, mut changed_files) = Default::default();
+    let mut found = Differences::default();
     let has_snapshot =
         |turn: Option<&StoredCommit>| turn.is_some_and(|turn| turn.facts.snapshot.is_some());
-    if only_files {
-        changed_files = diff_files(&mut view, from, to, is_live, &paths)?;
-    } else if everything
-        && (has_snapshot(from) || has_snapshot(to) || is_live && view.tracks_files()?)
+    if only_files
+        || everything
+            && (has_snapshot(from) || has_snapshot(to) || is_live && view.tracks_files()?)
     {
-        changed_files = shell.unless_left_out(diff_files(&mut view, from, to, is_live, &paths))?;
+        let files = if is_live {
+            view.diff_disk(from, &paths)
+        } else {
+            view.diff_snapshots(from, to, &paths)
+        };
+        found.files = if only_files { files? } else { shell.unless_left_out(files)? };
     }
     if everything || args.messages {
         let queued =
             if is_live { view.queue(view.line())?.records(view.store())? } else { Vec::new() };
-        messages = view.diff_messages(from, to, &queued)?;
+        found.messages = view.diff_messages(from, to, &queued)?;
     }
     if everything || args.state {
-        (state, artifacts) = (view.diff_state(from, to)?, view.diff_artifacts(from, to)?);
+        (found.state, found.artifacts) =
+            (view.diff_state(from, to)?, view.diff_artifacts(from, to)?);
     }
+    let Differences { messages, state, artifacts, files: changed_files } = &found;
     if args.exit_code && messages.len() + state.len() + artifacts.len() + changed_files.len() > 0 {
         shell.exit_code = ExitCode::FAILURE;
     }
 
     shell.out.page();
     if args.stat {
-        let number = |is_it: fn(&&MessageDiff) -> bool| messages.iter().filter(is_it).count();
-        let (added, removed) = (
-            number(|d| matches!(d, MessageDiff::Added(_))),
-            number(|d| matches!(d, MessageDiff::Removed(_))),
-        );
-        let changed = messages.len() - added - removed;
-        let json = json!({
-            "messages": {"added": added, "removed": removed, "changed": changed},
-            "state": state.len(),
-            "artifacts": artifacts.len(),
-            "files": FileStatJson::each(view.store(), if shell.wants_json() { &changed_files } else { &[] })?,
-        });
-        if !shell.wants_json() {
-            files::write_stat(&mut shell.out, "", view.store(), &changed_files)?;
-        }
-        if only_files {
-            return shell
-                .result(&json, format_args!("{} changed", count(changed_files.len(), "file")));
-        }
-        let (state, artifacts) =
-            (count(state.len(), "state key"), count(artifacts.len(), "artifact"));
-        let added = count(added, "message");
-        shell.result(&json, format_args!("{added} added, {removed} removed, {changed} changed; {state} and {artifacts} changed"))
+        write_stat(shell, &view, &found, only_files)
     } else if shell.wants_json() {
         messages.iter().try_for_each(|change| shell.out.json(&DiffJson::message(change)))?;
         state.iter().try_for_each(|change| shell.out.json(&DiffJson::state(change)))?;
@@ -129,20 +122,32 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     }
 }
 
-/// From a turn's files to another's, or to those on disk.
-fn diff_files(
-    view: &mut View,
-    from: Option<&StoredCommit>,
-    to: Option<&StoredCommit>,
-    is_live: bool,
-    paths: &[FilePath],
-) -> Result<Vec<FileDiff>> {
-    let disk = if is_live { view.scan()?.map(|scan| scan.snapshot) } else { None };
-    let is_tip = from.map(|turn| turn.id) == to.map(|turn| turn.id);
-    let old = match view.baseline()? {
-        // After an import, what is new on disk is what differs from the last that convo saw.
-        Some(baseline) if is_live && is_tip => view.files_at(from)?.unwrap_or(baseline),
-        _ => view.needed_files_at(from)?,
-    };
-    view.diff_files(old, disk.map_or_else(|| view.needed_files_at(to), Ok)?, paths)
+fn write_stat(shell: &mut Shell, view: &View, found: &Differences, only_files: bool) -> Result<()> {
+    let Differences { messages, state, artifacts, files: changed_files } = found;
+    let number = |is_it: fn(&&MessageDiff) -> bool| messages.iter().filter(is_it).count();
+    let (added, removed) = (
+        number(|d| matches!(d, MessageDiff::Added(_))),
+        number(|d| matches!(d, MessageDiff::Removed(_))),
+    );
+    let changed = messages.len() - added - removed;
+    let json = json!({
+        "messages": {"added": added, "removed": removed, "changed": changed},
+        "state": state.len(),
+        "artifacts": artifacts.len(),
+        "files": FileStatJson::each(view.store(), if shell.wants_json() { changed_files } else { &[] })?,
+    });
+    if !shell.wants_json() {
+        files::write_stat(&mut shell.out, "", view.store(), changed_files)?;
+    }
+    if only_files {
+        return shell.result(&json, format_args!("{} changed", count(changed_files.len(), "file")));
+    }
+    let (state, artifacts) = (count(state.len(), "state key"), count(artifacts.len(), "artifact"));
+    let added = count(added, "message");
+    shell.result(
+        &json,
+        format_args!(
+            "{added} added, {removed} removed, {changed} changed; {state} and {artifacts} changed"
+        ),
+    )
 }

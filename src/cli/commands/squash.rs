@@ -1,10 +1,9 @@
 use std::io::{Seek, Write};
 use std::process::{Command, Stdio};
 
-use convo::format::write::{Line, Target, Transcript};
+use convo::format::write::Target;
 use convo::history::rewrite::{RewriteOptions, Rewriting};
-use convo::repo::TurnRange;
-use convo::{Context, Error, Result, View};
+use convo::{Context, Error, Result};
 
 use crate::cli::input;
 use crate::cli::rewriting::{DryRun, held, pinned};
@@ -44,25 +43,12 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     }
     // A summary may take minutes and cost money, so whatever can fail fails first.
     repo.rewrite(&trial, RewriteOptions { dry_run: true, ..options })?;
-    let transcript = markdown(&view, &turns)?;
+    let transcript = view.transcript(turns.to_string(), &turns.turns(&view)?)?;
+    let transcript = Target::named("markdown")?.write(&transcript).text;
     repo.release();
     let summary = Some(summarize(command, &transcript)?);
     let range = format!("{}..{}", pinned(turns.base.as_ref()), pinned(turns.tip.as_ref()));
     shell.rewrite(&repo, &Rewriting::Squash { range, summary }, options)
-}
-
-fn markdown(view: &View, range: &TurnRange) -> Result<String> {
-    let mut transcript = Transcript { title: range.to_string(), ..Transcript::default() };
-    for commit in range.turns(view)? {
-        let line = |record| Line {
-            record,
-            turn: commit.number(),
-            time: commit.facts.time,
-            displaced: false,
-        };
-        transcript.lines.extend(view.store().records(&commit)?.into_iter().map(line));
-    }
-    Ok(Target::named("markdown")?.write(&transcript).text)
 }
 
 fn summarize(command: &str, transcript: &str) -> Result<String> {

@@ -22,14 +22,13 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
     let view = repo.view()?;
     let turn = view.resolve(&args.revision)?;
-    let mut state =
-        if args.live { view.live_state(turn.as_ref())? } else { view.state(turn.as_ref())? };
     let json = match &args.key {
-        Some(key) => state.remove(key).ok_or_else(|| {
+        Some(key) => view.state_value(turn.as_ref(), key, args.live)?.ok_or_else(|| {
             Error::not_found(format!("the state at {} has no key {key:?}", args.revision))
                 .with_hint("`convo state` prints all of it")
         })?,
-        None => json::object(&state),
+        None if args.live => json::object(view.live_state(turn.as_ref())?),
+        None => json::object(view.state(turn.as_ref())?),
     };
     writeln!(shell.out, "{json}")
 }

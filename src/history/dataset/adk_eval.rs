@@ -3,7 +3,7 @@
 
 use super::{Conversation, Dataset};
 use crate::format::json::{self, Json, Object, object, quote};
-use crate::format::write::{Line, Target, Transcript};
+use crate::format::write::{Line, Target};
 use crate::object::{IdSet, Role};
 use crate::{Result, View};
 
@@ -26,15 +26,11 @@ impl View<'_> {
         let (mut dataset, mut cases, mut ids) = (Dataset::default(), Vec::new(), IdSet::default());
         for Conversation { name, tip } in conversations {
             let turns = self.store().turns_after(0, Some(tip))?;
-            let mut transcript = Transcript { title: name.clone(), ..Transcript::default() };
-            for commit in &turns {
-                let (turn, time) = (commit.number(), commit.facts.time);
-                // An eval plays the user's part, so what the agent adds or compacts is left to it.
-                let records = self.store().records(commit)?.into_iter();
-                let said = records.filter(|r| r.kind.role().is_some() && !r.kind.is_injected());
-                let lines = said.map(|record| Line { record, turn, time, displaced: false });
-                transcript.lines.extend(lines);
-            }
+            let mut transcript = self.transcript(name.clone(), &turns)?;
+            // An eval plays the user's part, so what the agent adds or compacts is left to it.
+            transcript.lines.retain(|Line { record, .. }| {
+                record.kind.role().is_some() && !record.kind.is_injected()
+            });
             let session = dataset.export(Target::named("adk")?, &transcript, name);
             let session = Json::stored(session.as_bytes()).object();
             let invocations = invocations(&session);

@@ -50,8 +50,7 @@ impl View<'_> {
         }
         let key = |reply: &Reply| (reply.context, reply.gist.clone());
         let mut known: IdSet<_> = kept.iter().map(|(_, reply)| key(reply)).collect();
-        let named = self.branches()?.into_iter().chain(self.tags()?).map(|named| named.tip);
-        for tip in named.chain([self.tip_id(&Line::Detached)?]).flatten() {
+        for tip in self.live()?.into_iter().filter_map(|named| named.tip) {
             let tip = self.store().commit(tip)?;
             known.extend(reader.replies(&tip, &tip)?.iter().map(key));
         }

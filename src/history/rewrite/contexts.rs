@@ -68,22 +68,21 @@ impl Contexts {
     }
 
     fn end(&mut self, store: &Store, tip: Option<CommitId>) -> Result<ContextId> {
-        let known = |id: Option<CommitId>| match id {
-            Some(id) => self.ends.get(&id).copied(),
-            None => Some(context::EMPTY),
+        let known = |id: Option<CommitId>| {
+            id.map_or(Some(context::EMPTY), |id| self.ends.get(&id).copied())
         };
-        let mut unhashed: Vec<StoredCommit> = Vec::new();
-        let mut end = loop {
-            let earliest = unhashed.last();
-            if let Some(end) = known(earliest.map_or(tip, |commit| commit.parent)) {
-                break end;
-            }
-            unhashed
-                .extend(earliest.map_or_else(|| store.tip(tip), |commit| store.parent(commit))?);
-        };
-        for commit in unhashed.iter().rev() {
-            end = context::after(end, &store.records(commit)?);
-            self.ends.insert(commit.id, end);
+        let (mut end, mut unhashed) = (known(tip), Vec::new());
+        let mut turns = store.ancestors(store.tip(tip.filter(|_| end.is_none()))?);
+        while end.is_none()
+            && let Some(commit) = turns.next().transpose()?
+        {
+            unhashed.push((commit.id, store.records(&commit)?));
+            end = known(commit.parent);
+        }
+        let mut end = end.expect("the context before the first turn is known");
+        for (id, records) in unhashed.into_iter().rev() {
+            end = context::after(end, &records);
+            self.ends.insert(id, end);
         }
         Ok(end)
     }

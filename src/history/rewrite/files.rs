@@ -1,19 +1,20 @@
 //! `--files`: the workspace follows a rewrite.
 
 use crate::Result;
+use crate::history::files::changes;
 use crate::object::{FileChange, Snapshot};
 use crate::repo::Transaction;
 use crate::store::StoredCommit;
 use crate::workspace::{self, OnConflict, Step};
 
-/// The snapshot of a moved turn: its changes, made to the files `before` it. `None` if they overlap.
+/// The snapshot of a moved turn: its `own` changes, made to the files `before` it. `None` if they overlap.
 pub fn snapshot_after(
     tx: &mut Transaction,
     before: Option<Snapshot>,
-    changes: &[FileChange],
+    own: &[FileChange],
 ) -> Result<Option<Snapshot>> {
     let Some(before) = before else { return Ok(None) };
-    let steps: Vec<Step> = changes.iter().map(Step::forwards).collect();
+    let steps: Vec<Step> = own.iter().map(Step::forwards).collect();
     tx.check_files_stored(steps.iter().flat_map(|step| [step.from, step.to, before.files]))?;
     let merged = workspace::merge(tx.objects(), before.files, &steps, OnConflict::Refuse)?;
     Ok(merged.conflicts.is_empty().then_some(Snapshot { files: merged.tree, ..before }))
@@ -31,17 +32,9 @@ pub fn follow(
         // What both sides did is not touched, so a hand edit of those lines is no conflict.
         Some((from, to)) if recorded == Some(from) => vec![Step { from, to }],
         _ => {
-            let fork = tx.store().fork_point(old, new)?.map_or(0, |fork| fork.number());
-            let changes = |tip| -> Result<Vec<FileChange>> {
-                let turns = tx.store().turns_after(fork, tip)?.into_iter();
-                Ok(turns.flat_map(|turn| turn.facts.file_changes).collect())
-            };
-            let (left, entered) = (changes(old)?, changes(new)?);
-            left.iter()
-                .rev()
-                .map(Step::backwards)
-                .chain(entered.iter().map(Step::forwards))
-                .collect()
+            let [left, entered] = tx.turns_apart(old, new)?;
+            let back = changes(&left).rev().map(Step::backwards);
+            back.chain(changes(&entered).map(Step::forwards)).collect()
         }
     };
     tx.merge_files(&steps).map(drop)

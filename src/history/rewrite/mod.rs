@@ -1,6 +1,6 @@
 //! Rewriting: new commits take the place of old ones on the current branch, in one operation.
 //!
-//! Each verb only says which turns go where ([`plan`]). One routine makes the commits ([`run`]), so
+//! Each verb only says which turns go where ([`planner`]). One routine makes the commits ([`run`]), so
 //! what holds for state, files and signed thinking under one verb holds under all.
 
 mod contexts;
@@ -8,6 +8,8 @@ mod edit;
 mod evolution;
 mod files;
 mod plan;
+mod planner;
+mod rebase;
 mod run;
 mod standing;
 mod todo;
@@ -130,7 +132,7 @@ impl Repo {
 impl Transaction<'_> {
     pub fn rewrite(&mut self, rewriting: &Rewriting, with_files: bool) -> Result<Rewritten> {
         let (line, old_tip) = (self.line().clone(), self.resolve("HEAD")?);
-        let plan = plan::make(self, old_tip.as_ref(), rewriting)?;
+        let plan = planner::make(self, old_tip.as_ref(), rewriting)?;
         self.set_command(plan.command.clone());
         let (tip, outcomes) = run::run(self, &plan, with_files)?;
         let mut done = Rewritten {
@@ -162,8 +164,7 @@ impl Transaction<'_> {
 
     /// Stages `turn` with this for its prompt and no reply, on whichever path it is. No ref moves.
     pub(super) fn with_prompt(&mut self, turn: &StoredCommit, text: &str) -> Result<StoredCommit> {
-        let planner = plan::Planner { view: self, store: self.store(), tip: Some(turn) };
-        let plan = planner.edit(turn, Which::Main, text, true)?;
+        let plan = planner::Planner::new(self, Some(turn)).edit(turn, Which::Main, text, true)?;
         Ok(run::run(self, &plan, false)?.0.expect("the plan picks the turn"))
     }
 

@@ -139,8 +139,9 @@ impl<'a> Run<'a, '_> {
             .store()
             .parent(&step.source)?
             .map_or_else(Facts::default, |parent| parent.facts);
-        facts.state = self.replay(facts.state, before.state, own.state)?;
-        facts.artifacts = self.replay(facts.artifacts, before.artifacts, own.artifacts)?;
+        facts.state = keyed::replay(self.tx.objects(), facts.state, before.state, own.state)?;
+        facts.artifacts =
+            keyed::replay(self.tx.objects(), facts.artifacts, before.artifacts, own.artifacts)?;
         facts.shared_state = own.shared_state;
 
         facts.snapshot = if self.order.admit(&step.source) {
@@ -164,20 +165,6 @@ impl<'a> Run<'a, '_> {
         draft.parts.push(step);
         self.draft = Some(draft);
         Ok(())
-    }
-
-    /// `onto`, with the keys that differ between `before` and `after` as they are in `after`.
-    fn replay(
-        &mut self,
-        onto: Option<TreeId>,
-        before: Option<TreeId>,
-        after: Option<TreeId>,
-    ) -> Result<Option<TreeId>> {
-        if onto == before {
-            return Ok(after);
-        }
-        let changes = keyed::changes(self.tx.store(), before, after)?;
-        keyed::apply(self.tx.objects(), onto, &changes)
     }
 
     /// Makes a commit of the draft, unless it is just the commit that it came from.

@@ -1,7 +1,8 @@
 //! The todo list of a rebase: a line a turn, as a verb and a revision. The rest of a line is a comment.
 
 use super::Which;
-use super::plan::{Action, Planner};
+use super::plan::Action;
+use super::planner::Planner;
 use crate::object::{CommitId, IdSet};
 use crate::store::StoredCommit;
 use crate::{Context, Error, Result, View};
@@ -36,8 +37,8 @@ impl View<'_> {
     /// The turns that a rebase would move, oldest first.
     pub fn turns_to_rebase(&self, upstream: &str, onto: Option<&str>) -> Result<Vec<StoredCommit>> {
         let tip = self.resolve("HEAD")?;
-        let planner = Planner { view: self, store: self.store(), tip: tip.as_ref() };
-        let steps = planner.rebase(upstream, onto, None)?.steps.into_iter();
+        let steps =
+            Planner::new(self, tip.as_ref()).rebase(upstream, onto, None)?.steps.into_iter();
         let moving = steps.filter(|step| matches!(step.action, Action::Pick | Action::Copy));
         Ok(moving.map(|step| step.source).collect())
     }

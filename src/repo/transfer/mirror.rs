@@ -15,18 +15,14 @@ use crate::{Error, Result};
 impl Repo {
     pub(super) fn send_mirror(&self, sink: Sink) -> Result<()> {
         let view = self.view()?;
-        let mut refs = Vec::new();
-        for (key, stored) in view.store().engine().rows(Range::prefix(&RefName::all().key()))? {
-            let name = RefName::from_key(&key);
-            refs.push((RefRow::decode(&name, Some(stored))?, name));
-        }
+        let mut refs = RefRow::read_all(view.store(), &RefName::all())?;
         // The refs were read in one moment, and operations since then do not belong with them.
-        let last = refs.iter().map(|(row, _)| row.operation).max().unwrap_or(0);
+        let last = refs.iter().map(|(_, row)| row.operation).max().unwrap_or(0);
         let mut walk =
             Walk::new(view.store(), &[Strength::Strong, Strength::Files, Strength::Weak]);
         // Conversations go first, so that their messages stand in their order.
-        refs.sort_by_key(|(_, name)| name.namespace() != RefName::BRANCH);
-        for (row, name) in refs {
+        refs.sort_by_key(|(name, _)| name.namespace() != RefName::BRANCH);
+        for (name, row) in refs {
             row.value
                 .iter()
                 .flat_map(|value| value.objects(&name))
@@ -62,9 +58,8 @@ impl Repo {
                 Item::Purged(theirs) => purged = theirs,
                 Item::Operation(entry) => entries.push(entry),
                 Item::Ref(name, value, operation) => {
-                    let row =
-                        [RefRow::encode(&name, value.as_ref()), operation.to_be_bytes().into()];
-                    batch.writes.push((name.key(), Write::Put(row.concat())));
+                    let row = RefRow::encode_numbered(&name, value.as_ref(), operation);
+                    batch.writes.push((name.key(), Write::Put(row)));
                     let index = names::index_key(&name, value.as_ref());
                     batch.writes.extend(index.map(|key| (key, Write::Put(Vec::new()))));
                     named.extend(value.into_iter().flat_map(|value| value.ids));

@@ -5,7 +5,8 @@ use super::peer::{self, Peer, Push};
 use super::update::{Tip, Update};
 use super::{Remote, Review};
 use crate::object::{Id, IdMap};
-use crate::repo::{FIRST_BRANCH, RefName, Repo, View, check_name};
+use crate::repo::revision::split_range;
+use crate::repo::{FIRST_BRANCH, RefName, Repo, TurnRange, View, check_name, colon_after_revision};
 use crate::{Context, Error, Result};
 
 #[derive(Clone, Debug, Default)]
@@ -71,19 +72,15 @@ impl View<'_> {
         }
         let current = (options.revisions.is_empty() && !options.all).then_some("HEAD");
         for text in options.revisions.iter().map(String::as_str).chain(current) {
-            let (revision, name) = match text.rsplit_once(':') {
-                Some((revision, name)) if !name.starts_with('/') => (revision, Some(name)),
-                _ => (text, None),
-            };
-            let (id, end) = match self.resolve_span(revision)? {
+            let colon = colon_after_revision(text.as_bytes());
+            let (revision, name) =
+                colon.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])));
+            let (id, end) = match self.resolve_span(revision)?.zip(split_range(revision)) {
                 None => (self.resolve_commit(revision)?.id, revision),
-                Some(range) => {
-                    let turns = range.non_empty(revision)?.turns(self)?;
-                    bases.extend(turns[0].parent.map(Id::cast));
-                    (
-                        turns[turns.len() - 1].id,
-                        revision.split_once("..").map_or("", |(_, end)| end),
-                    )
+                Some((range, (_, end))) => {
+                    let TurnRange { base, tip } = range.non_empty(revision)?;
+                    bases.extend(base.map(|base| base.id.cast()));
+                    (tip.expect("the range has turns").id, end)
                 }
             };
             let tag = self.get(&RefName::tag(end))?.filter(|tag| tag.id() == Some(id));
@@ -91,7 +88,7 @@ impl View<'_> {
             let name = match name {
                 Some(name) => name,
                 None if tag.is_some() => end,
-                None => self.branch_within(end)?,
+                None => self.branch_in(end)?.or(self.line().branch()).unwrap_or(FIRST_BRANCH),
             };
             check_name(name)?;
             let earlier = tips.insert(name.to_owned(), Tip { name: name.to_owned(), id, tag });
@@ -106,13 +103,5 @@ impl View<'_> {
         let mut tips: Vec<_> = tips.into_values().collect();
         tips.sort_by(|a, b| (a.tag.is_some(), &a.name).cmp(&(b.tag.is_some(), &b.name)));
         Ok((tips, bases))
-    }
-
-    /// The branch that a revision such as `main@3` or `main~2` starts from, or else the current one.
-    fn branch_within<'a>(&'a self, revision: &'a str) -> Result<&'a str> {
-        let start = revision.split(['~', '^']).next().unwrap_or_default();
-        let before_steps = start.rfind('@').map_or(start, |at| &start[..=at]);
-        let named = self.branch_named(start)?.or(self.branch_named(before_steps)?);
-        Ok(named.or(self.line().branch()).unwrap_or(FIRST_BRANCH))
     }
 }

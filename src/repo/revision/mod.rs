@@ -1,39 +1,21 @@
 //! Every way of naming a turn: `7`, `main@7`, `v1`, `a1b2c3d4`, `HEAD~3`, `:/refund`, `4..9` and the rest.
 
-use std::fmt;
+mod range;
+mod syntax;
 
-use super::{Line, RefName, View};
+pub use self::range::TurnRange;
+pub(super) use self::syntax::split_range;
+use self::syntax::{Step, parse};
+pub use self::syntax::{colon_after_revision, is_turn_number};
+use super::{RefName, View};
 use crate::object::{CommitId, IdPrefix, IdSet, LinkKind};
 use crate::store::StoredCommit;
-use crate::{Error, ErrorKind, Result, format};
+use crate::{Error, Result, format};
 
-/// A number with fewer digits than this is always a turn, never an id or a name.
-const ID_DIGITS: usize = 8;
 const LONGEST_REVISION: usize = 4096;
 
 /// A turn, or `None` for turn 0, which is before the first.
 type Turn = Option<StoredCommit>;
-
-/// The turns after `base`, through `tip`.
-#[derive(Clone, Debug)]
-pub struct TurnRange {
-    pub base: Turn,
-    pub tip: Turn,
-}
-
-/// What may follow a name.
-enum Step<'a> {
-    /// `@`
-    Tip,
-    /// `@7`
-    Number(u64),
-    /// `~3`, `^`
-    Back(u64),
-    /// `@{link}`, `@{link:NAME}`
-    Link(Option<&'a str>),
-    /// `@{KEY=VALUE}`
-    Metadata(&'a str, &'a str),
-}
 
 impl View<'_> {
     /// The turn that `text` names.
@@ -51,8 +33,7 @@ impl View<'_> {
         {
             return Ok(Some(found));
         }
-        let names_a_branch =
-            matches!(steps.first(), Some(Step::Tip | Step::Number(_) | Step::Metadata(..)));
+        let names_a_branch = steps.first().is_some_and(Step::follows_branch);
         let mut turn = match self.get(&RefName::branch(base))? {
             Some(branch) if names_a_branch => self.store().tip(branch.id())?,
             _ if matches!(steps.first(), Some(Step::Tip)) && is_turn_number(base) => {
@@ -80,28 +61,6 @@ impl View<'_> {
         })
     }
 
-    /// The range that `text` names, if it has the form `A..B`. A side left out is HEAD.
-    pub fn resolve_span(&self, text: &str) -> Result<Option<TurnRange>> {
-        let Some((from, to)) = split_range(text) else { return Ok(None) };
-        if let Some(sought) = text.strip_prefix(":/")
-            && self.search(sought)?.is_some()
-        {
-            return Ok(None);
-        }
-        let side = |text: &str| self.resolve(if text.is_empty() { "HEAD" } else { text });
-        let (from, tip) = (side(from)?, side(to)?);
-        Ok(Some(TurnRange { base: self.store().fork_point(from.as_ref(), tip.as_ref())?, tip }))
-    }
-
-    /// The range that `text` names, or else the one turn.
-    pub fn resolve_range(&self, text: &str) -> Result<TurnRange> {
-        if let Some(range) = self.resolve_span(text)? {
-            return Ok(range);
-        }
-        let commit = self.resolve_commit(text)?;
-        Ok(TurnRange { base: self.store().parent(&commit)?, tip: Some(commit) })
-    }
-
     /// The branch that `text` names, if it is no more than a branch's name.
     pub fn branch_named<'t>(&self, text: &'t str) -> Result<Option<&'t str>> {
         let name = text.strip_suffix('@').or((!is_turn_number(text)).then_some(text));
@@ -114,8 +73,7 @@ impl View<'_> {
     /// The branch that `text` starts from, as `main` in `main@3` and `main~2`.
     pub fn branch_in<'t>(&self, text: &'t str) -> Result<Option<&'t str>> {
         let (base, steps) = parse(text);
-        let is_name =
-            !is_turn_number(base) || matches!(steps.first(), Some(Step::Tip | Step::Number(_)));
+        let is_name = !is_turn_number(base) || steps.first().is_some_and(Step::follows_branch);
         Ok((is_name && self.has_branch(base)?).then_some(base))
     }
 
@@ -263,93 +221,11 @@ impl View<'_> {
         };
         let mut found = search(vec![self.tip_id(self.line())?])?;
         if found.is_empty() {
-            let named = self.branches()?.into_iter().chain(self.tags()?).map(|named| named.tip);
-            found = search(named.chain([self.tip_id(&Line::Detached)?]).collect())?;
+            found = search(self.live()?.into_iter().map(|named| named.tip).collect())?;
         }
         if found.is_empty() {
             found = search(self.abandoned()?.into_iter().map(|named| named.tip).collect())?;
         }
         if found.is_empty() { self.store().commits_with_prefix(letters) } else { Ok(found) }
     }
-}
-
-impl TurnRange {
-    /// The numbers of the turns.
-    pub fn numbers(&self) -> std::ops::RangeInclusive<u64> {
-        self.base.as_ref().map_or(0, StoredCommit::number) + 1
-            ..=self.tip.as_ref().map_or(0, StoredCommit::number)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.numbers().is_empty()
-    }
-
-    /// The turns, oldest first.
-    pub fn turns(&self, view: &View) -> Result<Vec<StoredCommit>> {
-        view.store().turns_after(self.numbers().start() - 1, self.tip.as_ref())
-    }
-
-    /// Fails if the range has no turns, as `9..4` has none.
-    pub fn non_empty(self, text: &str) -> Result<Self> {
-        if self.is_empty() {
-            let error = Error::new(ErrorKind::Invalid, format!("{text} covers no turns"));
-            return Err(error.with_hint("`4..9` means after turn 4, through turn 9"));
-        }
-        Ok(self)
-    }
-}
-
-/// `turns 5 to 9`
-impl fmt::Display for TurnRange {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.numbers().into_inner() {
-            (first, last) if first > last => f.write_str("no turns"),
-            (first, last) if first == last => write!(f, "turn {first}"),
-            (first, last) => write!(f, "turns {first} to {last}"),
-        }
-    }
-}
-
-pub fn is_turn_number(text: &str) -> bool {
-    (1..ID_DIGITS).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_digit())
-}
-
-/// The two sides of the first `..` that is not inside `@{…}`.
-fn split_range(text: &str) -> Option<(&str, &str)> {
-    let is_outside =
-        |at: usize| text[..at].rsplit_once("@{").is_none_or(|(_, inside)| inside.contains('}'));
-    let (at, _) = text.match_indices("..").find(|&(at, _)| is_outside(at))?;
-    Some((&text[..at], &text[at + 2..]))
-}
-
-/// Takes steps off the end of `text`, which leaves a name, since no name ends like a step.
-fn parse(mut text: &str) -> (&str, Vec<Step<'_>>) {
-    let mut steps = Vec::new();
-    while let Some((rest, step)) = last_step(text) {
-        steps.push(step);
-        text = rest;
-    }
-    steps.reverse();
-    (text, steps)
-}
-
-fn last_step(text: &str) -> Option<(&str, Step<'_>)> {
-    if let Some((rest, inside)) = text.strip_suffix('}').and_then(|text| text.rsplit_once("@{")) {
-        let step = match (inside.strip_prefix("link:"), inside.split_once('=')) {
-            _ if inside == "link" => Step::Link(None),
-            (Some(name), _) => Step::Link(Some(name)),
-            (None, pair) => pair.map(|(key, value)| Step::Metadata(key, value))?,
-        };
-        return Some((rest, step));
-    }
-    let marked = text.trim_end_matches(|c: char| c.is_ascii_digit());
-    let digits = &text[marked.len()..];
-    let number = (!digits.is_empty()).then(|| digits.parse().unwrap_or(u64::MAX));
-    let (at, mark) = marked.char_indices().next_back()?;
-    let step = match (mark, number) {
-        ('~', count) | ('^', count @ (None | Some(0 | 1))) => Step::Back(count.unwrap_or(1)),
-        ('@', number) => number.map_or(Step::Tip, Step::Number),
-        _ => return None,
-    };
-    Some((&marked[..at], step))
 }

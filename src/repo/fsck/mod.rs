@@ -1,16 +1,18 @@
 //! `fsck`: names what is damaged and the turns that it touches, and rebuilds what is derived.
 
+mod affected;
+
 use std::collections::BTreeSet;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::fold::fold;
+pub use self::affected::Affected;
 use super::refs::RefRow;
 use super::{Operation, RefName, RefValue, Repo, names, summarize};
 use crate::object::{CommitId, Id, IdMap, IdSet};
+use crate::store::Inventory;
 use crate::store::engine::{Batch, Range, Write};
-use crate::store::{Inventory, Store, StoredCommit};
 use crate::{ErrorKind, Result};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -21,17 +23,6 @@ pub struct Checked {
     pub affected: Vec<Affected>,
     /// What was rebuilt, in words.
     pub repairs: Vec<String>,
-}
-
-/// A run of turns that cannot be read whole.
-#[derive(Clone, Debug, Serialize)]
-pub struct Affected {
-    /// The branch, tag or abandoned tip that holds them.
-    pub name: RefName,
-    /// `None` if not even the last turn can be read.
-    pub turns: Option<(u64, u64)>,
-    /// `messages`, `files`, `state` or `commit`.
-    pub part: &'static str,
 }
 
 type Refs = Vec<(RefName, RefValue)>;
@@ -73,14 +64,7 @@ impl Repo {
                 "objects that are needed but cannot be read: {}, such as {example}",
                 lost.len()
             ));
-            let mut tracer = Tracer {
-                store: &self.store,
-                is_whole: lost.into_iter().map(|id| (id, false)).collect(),
-            };
-            let named = refs.into_iter().filter(|(name, _)| name.holds_a_conversation());
-            named.for_each(|(name, value)| {
-                checked.affected.extend(tracer.conversation(&name, value.id()))
-            });
+            checked.affected = affected::trace(&self.store, lost, &refs);
         } else if checked.damage.is_empty() {
             let stale = commits
                 .par_iter()
@@ -132,8 +116,7 @@ impl Repo {
             let value = match (RefRow::decode(&name, stored.clone()), logged.remove(&name)) {
                 (Ok(row), _) if stored.is_some() => row.value,
                 (_, Some((number, value))) => {
-                    let row = [RefRow::encode(&name, value.as_ref()), number.to_be_bytes().into()]
-                        .concat();
+                    let row = RefRow::encode_numbered(&name, value.as_ref(), number);
                     let writes = vec![(name.key(), Write::Put(row))];
                     restored += self.store.repair(Batch {
                         expected: vec![(name.key(), stored)],
@@ -192,78 +175,5 @@ impl Repo {
 impl Checked {
     fn note_repairs(&mut self, count: usize, what: &str) {
         self.repairs.extend((count > 0).then(|| format!("{what}: {count}")));
-    }
-}
-
-impl RefName {
-    fn holds_a_conversation(&self) -> bool {
-        matches!(self.namespace(), Self::BRANCH | Self::TAG | Self::ABANDONED)
-            || *self == Self::head()
-    }
-}
-
-/// Works out which turns lead to lost objects.
-struct Tracer<'a> {
-    store: &'a Store,
-    /// Whether an object, and all that it names short of other commits, can be read.
-    is_whole: IdMap<Id, bool>,
-}
-
-impl Tracer<'_> {
-    fn conversation(&mut self, name: &RefName, mut next: Option<CommitId>) -> Vec<Affected> {
-        let (mut affected, mut number) = (Vec::<Affected>::new(), None);
-        while let Some(id) = next {
-            let Ok(commit) = self.store.commit(id) else {
-                affected.push(Affected {
-                    name: name.clone(),
-                    turns: number.map(|later| (1, later - 1)),
-                    part: "commit",
-                });
-                break;
-            };
-            (next, number) = (commit.parent, Some(commit.number()));
-            let Some(part) = self.damaged_part(&commit) else { continue };
-            match affected.last_mut() {
-                Some(Affected { turns: Some((first, _)), part: last, .. })
-                    if (*last, *first) == (part, commit.number() + 1) =>
-                {
-                    *first -= 1
-                }
-                _ => affected.push(Affected {
-                    name: name.clone(),
-                    turns: Some((commit.number(), commit.number())),
-                    part,
-                }),
-            }
-        }
-        affected
-    }
-
-    fn damaged_part(&mut self, commit: &StoredCommit) -> Option<&'static str> {
-        let facts = &commit.facts;
-        let changes = facts.file_changes.iter().flat_map(|change| [change.before, change.after]);
-        let mut files = facts
-            .snapshot
-            .iter()
-            .flat_map(|snapshot| [snapshot.files, snapshot.ignore_rules])
-            .chain(changes);
-        if !commit.turn_id().is_ok_and(|turn| self.is_whole(turn.cast())) {
-            Some("messages")
-        } else if ![facts.state, facts.shared_state, facts.artifacts]
-            .into_iter()
-            .flatten()
-            .all(|id| self.is_whole(id.cast()))
-        {
-            Some("state")
-        } else {
-            (!files.all(|id| self.is_whole(id.cast()))).then_some("files")
-        }
-    }
-
-    fn is_whole(&mut self, root: Id) -> bool {
-        let verdict = |id, read: Result<(usize, Vec<bool>)>| {
-            read.map(|(_, named)| !named.contains(&false)).or_else(|_| self.store.was_left_out(id))
-        };
-        fold(self.store, &mut self.is_whole, root, verdict).unwrap_or(false)
     }
 }

@@ -1,0 +1,166 @@
+//! `purge`: takes a leaked secret or file out of everything stored, and keeps it out.
+//!
+//! The fingerprint goes in first, so that whatever others write from then on is clean. Then a collection
+//! copies the store through it, and the engine is compacted, so that no free page keeps the old bytes.
+
+mod fingerprints;
+
+use std::path::PathBuf;
+
+use walkdir::WalkDir;
+
+use super::refs::RefRow;
+use super::{Purpose, RefName, Repo, STORE_FOLDER, summarize};
+use crate::message::Message;
+use crate::object::{CommitId, Record};
+use crate::store::engine::{Batch, Write};
+use crate::store::purged::{Purged, SHORTEST_TEXT};
+use crate::workspace::{FilePath, Workspace};
+use crate::{Error, Result, format};
+
+/// No larger file of the workspace is searched.
+const LARGEST_SEARCHED_FILE: u64 = 100_000_000;
+
+/// Words that stores and messages are built from, beside the names of formats and namespaces.
+const STRUCTURE: &str = r#"abandoned baseline branch config cursor remote sidecar app-state user-state
+    {"role":"system"} {"role":"assistant","content":"","tool_calls":[{"type":"function","function":{"arguments":
+    "tool_call_id" "tool_use_id" "tool_result" "thinking" "signature" "message" "payload" "function_call_output""#;
+
+/// What has leaked.
+#[derive(Clone)]
+pub enum Secret {
+    Text(String),
+    /// A file or a folder of the workspace, in all its versions.
+    Path(FilePath),
+}
+
+/// What a purge would take out.
+pub struct PurgePlan {
+    before: Purged,
+    purged: Purged,
+    /// How many stored messages, values and files hold it.
+    pub holders: usize,
+    /// The project's files that hold it. A purge leaves them as they are.
+    pub workspace_files: Vec<PathBuf>,
+    /// The names of the remotes. A purge does not reach them, so any may hold it.
+    pub remotes: Vec<String>,
+}
+
+impl Repo {
+    pub fn plan_purge(&self, secret: &Secret) -> Result<PurgePlan> {
+        let before = self.store.epoch()?.purged;
+        let mut purged = before.clone();
+        if matches!(secret, Secret::Text(text) if text.len() < SHORTEST_TEXT) {
+            let cause = format!(
+                "the text to purge needs at least {SHORTEST_TEXT} bytes, or it would match by chance"
+            );
+            return Err(Error::invalid(cause).with_hint("include some of what stands beside it"));
+        }
+        let commits = self.store.inventory()?.commits;
+        match secret {
+            Secret::Text(text) => fingerprints::add_text(&mut purged, text),
+            Secret::Path(path) => self.add_path(&mut purged, path, &commits)?,
+        }
+        self.check_structure_survives(&purged, &commits)?;
+        let refs = self.view()?.all_refs()?;
+        if let Some((name, _)) =
+            refs.iter().find(|(name, _)| purged.is_in(name.to_string().as_bytes()))
+        {
+            let cause = format!("the name of a {} holds the text", name.namespace());
+            return Err(Error::invalid(cause).with_hint("rename or delete that first"));
+        }
+        Ok(PurgePlan {
+            holders: self.store.count_holders(&purged)?,
+            workspace_files: self.files_holding(&purged),
+            remotes: self.view()?.remotes()?.iter().map(ToString::to_string).collect(),
+            before,
+            purged,
+        })
+    }
+
+    /// Nothing can undo this. If it is cut short, run it again.
+    pub fn purge(&self, PurgePlan { before, purged, .. }: &PurgePlan) -> Result<()> {
+        self.store.set_purged(before, purged)?;
+        self.transact("purge", |tx| {
+            tx.set_purpose(Purpose::Recording);
+            // A transaction masks the refs that it sets.
+            for (name, _) in
+                tx.all_refs()?.into_iter().filter(|(_, value)| purged.is_in(&value.data))
+            {
+                tx.set(name.clone(), tx.get(&name)?);
+            }
+            tx.count_in("purges", 1)
+        })?;
+        self.forget_deleted_branches(purged)?;
+        let collector = self.store.collector(true)?.rebuilding(summarize);
+        collector.rewrite_journal(|(_, mut bytes)| {
+            purged.mask(&mut bytes);
+            Ok(Some(bytes))
+        })?;
+        self.folder().map(Workspace::forget).transpose()?;
+        self.folder().map(|folder| super::side_files::purge(folder, purged)).transpose()?;
+        self.collect(collector).map(drop)
+    }
+
+    /// A deleted branch keeps a row under its name.
+    fn forget_deleted_branches(&self, purged: &Purged) -> Result<()> {
+        let mut rows = RefRow::read_all(&self.store, &RefName::branch(""))?;
+        rows.retain(|(name, row)| row.value.is_none() && purged.is_in(&name.key()));
+        let writes = rows.iter().map(|(name, _)| (name.key(), Write::Delete)).collect();
+        let expected = rows.into_iter().map(|(name, row)| (name.key(), row.stored)).collect();
+        self.store.repair(Batch { expected, writes, entry: None }).map(drop)
+    }
+
+    /// Refuses text whose removal would leave the store or a message unreadable, as that of `content` would.
+    fn check_structure_survives(&self, purged: &Purged, commits: &[CommitId]) -> Result<()> {
+        let shape = |record: &Record| -> Vec<_> {
+            let parts = |message: &Message| {
+                message.parts.iter().map(std::mem::discriminant).collect::<Vec<_>>()
+            };
+            format::view(record).iter().map(|message| (message.role, parts(message))).collect()
+        };
+        let mut names = format::FORMATS.iter().map(|format| format.name).chain([STRUCTURE]);
+        let mut breaks = names.any(|name| purged.is_in(name.as_bytes()));
+        for &commit in commits {
+            let records = self.store.records(&self.store.commit(commit)?)?;
+            let cleaned = purged.clean_records(&records);
+            breaks |= records
+                .iter()
+                .zip(&*cleaned)
+                .any(|(old, new)| old != new && shape(old) != shape(new));
+        }
+        if breaks {
+            let cause = "the text is part of how messages or the store are built, so taking it out would destroy them";
+            return Err(Error::invalid(cause)
+                .with_hint("give the secret's own value, without the keys and quotes around it"));
+        }
+        Ok(())
+    }
+
+    fn files_holding(&self, purged: &Purged) -> Vec<PathBuf> {
+        let holds = |(path, bytes): &(PathBuf, Vec<u8>)| {
+            purged.holds_file(path.as_os_str().as_encoded_bytes(), bytes)
+        };
+        self.project_files().filter(holds).map(|(path, _)| path).collect()
+    }
+
+    /// The project's files and their contents. Ignored files count too, since that is where secrets are usually kept.
+    fn project_files(&self) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
+        self.project().into_iter().flat_map(|project| {
+            let walk = WalkDir::new(project).sort_by_file_name().into_iter();
+            let entries = walk.filter_entry(|entry| {
+                entry.file_name() != STORE_FOLDER && entry.file_name() != ".git"
+            });
+            entries.flatten().filter_map(move |entry| {
+                entry
+                    .metadata()
+                    .ok()
+                    .filter(|file| file.is_file() && file.len() <= LARGEST_SEARCHED_FILE)?;
+                Some((
+                    entry.path().strip_prefix(project).ok()?.to_owned(),
+                    std::fs::read(entry.path()).ok()?,
+                ))
+            })
+        })
+    }
+}
