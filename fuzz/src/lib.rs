@@ -80,7 +80,7 @@ pub fn apply(edits: &[Edit], pieces: &mut [Vec<u8>]) {
 pub fn export(repo: &Repo, tip: Option<CommitId>) -> Result<Vec<String>> {
     let view = repo.view()?;
     let tip = view.store().tip(tip)?;
-    let full = tip.as_ref().is_some_and(|tip| tip.number() % 2 == 0);
+    let full = tip.as_ref().is_some_and(|tip| tip.number().is_multiple_of(2));
     let options = ExportOptions { full, request: true, ..ExportOptions::default() };
     let transcript = view.export(tip.as_ref(), options)?.transcript;
     let written = TARGETS.iter().map(|target| target.write(&transcript));

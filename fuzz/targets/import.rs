@@ -17,7 +17,7 @@ fuzz_target!(|text: &[u8]| {
     let (repo, options) = (empty(), ImportOptions { format: *FORMAT, progress: None });
     let import = |text| repo.import(&[Origin::Path(file(text))], options).unwrap();
     let refs = || repo.view().unwrap().all_refs().unwrap();
-    if text.len() % 3 == 0 {
+    if text.len().is_multiple_of(3) {
         import(&text[..text.len() / 2]); // A file that was caught while it was written.
     }
     let (before, report) = (refs(), import(text));
