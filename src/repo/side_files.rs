@@ -11,6 +11,7 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
+use super::STORE_FOLDER;
 use crate::object::{BlobId, codec};
 use crate::store::purged::Purged;
 use crate::{Context, Error, Result};
@@ -30,6 +31,10 @@ pub(crate) fn append(folder: &Path, mut file: &File, lines: &str) -> Result<()> 
 }
 
 pub(super) fn purge(folder: &Path, purged: &Purged) -> Result<()> {
+    // Only a project's store has any. What lies beside another store is the user's.
+    if !folder.ends_with(STORE_FOLDER) && !folder.canonicalize()?.ends_with(STORE_FOLDER) {
+        return Ok(());
+    }
     let path = folder.join(FINGERPRINTS);
     leave_fingerprints(&path, purged).context(path.display())?;
     for entry in WalkDir::new(folder).max_depth(2) {

@@ -128,3 +128,14 @@ fn a_purged_secret_leaves_convos_own_files_and_recording_goes_on() {
         assert_eq!(project.id("HEAD^"), tip);
     }
 }
+
+#[test]
+fn a_store_of_no_project_gets_no_transcripts_and_its_neighbours_are_not_purged() {
+    let project = Project::empty();
+    Database::new(&project).say("ses_1", 1, "user", json!({"type": "text", "text": "Zq81-leak"}));
+    convo::Repo::create(&project.path("bare"), Default::default(), Default::default()).unwrap();
+    assert!(project.fails(2, "--store bare import --agent opencode").contains("opencode export"));
+    project.write("bare/serve.log", "Zq81-leak");
+    project.ok("--store bare purge --text Zq81-leak --yes");
+    assert_eq!(project.sh("ls -A; cat bare/serve.log"), "bare\nZq81-leak");
+}
