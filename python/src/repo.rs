@@ -116,10 +116,8 @@ impl Repo {
             let view = repo.view()?;
             let (a, b) = (view.resolve(a)?, view.resolve(b)?);
             let (a, b) = (a.as_ref(), b.as_ref());
-            let mut all: Vec<_> =
-                view.diff_messages(a, b, &[])?.iter().map(DiffJson::message).collect();
-            all.extend(view.diff_state(a, b)?.iter().map(DiffJson::state));
-            all.extend(view.diff_artifacts(a, b)?.iter().map(DiffJson::artifact));
+            let mut all = DiffJson::of_messages(&view, a, b)?;
+            all.extend(DiffJson::of_state(&view, a, b)?);
             json::write(&all)
         })
     }

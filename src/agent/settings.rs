@@ -44,11 +44,10 @@ impl Settings {
         let (plain, group) =
             (plain(&self.text), json!({"hooks": [{"type": "command", "command": command}]}));
         let root = parse(&plain)?;
-        let member = |object: Json<'_>, key| object.object().0.iter().any(|(name, _)| name == key);
         let (hooks, groups) = (root.get("hooks"), root.get("hooks").get(event));
-        let (container, depth, key, value) = if !member(root, "hooks") {
+        let (container, depth, key, value) = if !root.object().has_key("hooks") {
             (root, 0, Some("hooks"), json!({event: [group]}))
-        } else if hooks.is_object() && !member(hooks, event) {
+        } else if hooks.is_object() && !hooks.object().has_key(event) {
             (hooks, 1, Some(event), json!([group]))
         } else if groups.is_array() {
             (groups, 2, None, group)
@@ -107,11 +106,8 @@ impl Settings {
     }
 
     fn indent(&self) -> &str {
-        let indents = self.text.lines().filter_map(|line| Some(line.split_once('"')?.0));
-        indents
-            .into_iter()
-            .find(|start| !start.is_empty() && start.trim().is_empty())
-            .unwrap_or("  ")
+        let mut starts = self.text.lines().filter_map(|line| Some(line.split_once('"')?.0));
+        starts.find(|start| !start.is_empty() && start.trim().is_empty()).unwrap_or("  ")
     }
 
     fn new_line(&self, depth: usize) -> String {

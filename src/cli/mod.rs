@@ -14,6 +14,7 @@ mod render;
 mod rewriting;
 mod sharing;
 mod shell;
+mod undoing;
 
 use std::process::ExitCode;
 

@@ -7,11 +7,11 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use super::{FileJson, raw};
-use crate::Result;
 use crate::history::{KeyDiff, MessageDiff, TurnMessage};
 use crate::object::Role;
-use crate::store::Store;
+use crate::store::{Store, StoredCommit};
 use crate::workspace::{FileDiff, Patch};
+use crate::{Result, View};
 
 /// A message, state key, artifact or file that differs.
 #[derive(Serialize, JsonSchema)]
@@ -63,7 +63,19 @@ pub struct Size {
     bytes: usize,
 }
 
+type Turn<'a> = Option<&'a StoredCommit>;
+
 impl DiffJson {
+    pub fn of_messages(view: &View, old: Turn, new: Turn) -> Result<Vec<Self>> {
+        Ok(view.diff_messages(old, new, &[])?.iter().map(Self::message).collect())
+    }
+
+    /// Artifacts go with the state.
+    pub fn of_state(view: &View, old: Turn, new: Turn) -> Result<Vec<Self>> {
+        let (keys, artifacts) = (view.diff_state(old, new)?, view.diff_artifacts(old, new)?);
+        Ok(keys.iter().map(Self::state).chain(artifacts.iter().map(Self::artifact)).collect())
+    }
+
     pub fn message(diff: &MessageDiff) -> Self {
         let said = |TurnMessage { turn, message }: &TurnMessage| {
             Some(Said { turn: *turn, role: message.role, text: message.spelled_out() })

@@ -6,7 +6,7 @@ use super::listing::{as_event, last_id};
 use super::{Session, artifact, records};
 use crate::app::line;
 use crate::format::adk::{self, FORMAT};
-use crate::format::json::{self, Json, Object};
+use crate::format::json::{Json, Object};
 use crate::history::paused::pending_calls;
 use crate::history::{StateUpdate, grown};
 use crate::object::{EntryKind, Facts, Record, Role, Time};
@@ -105,7 +105,6 @@ impl Session {
 
 /// An event as it is stored.
 fn checked(text: &str) -> Result<Cow<'_, str>> {
-    json::check_depth(text.as_bytes())?;
     let event = Json::parse(text)?;
     if !event.get("author").is_string() {
         return Err(Error::invalid(

@@ -30,10 +30,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     if args.openapi {
         return shell.out.bytes(convo::server::openapi().as_bytes());
     }
-    let token = match env::var("CONVO_TOKEN") {
-        Ok(text) if !text.is_empty() => Token::new(&text).context("CONVO_TOKEN")?,
-        _ => Token::random()?,
-    };
+    let token = token()?;
     let routes = Service::new(&shell.repo()?).routes(&token);
     let listener = match &args.listen {
         Some(address) => Listener::bind(address)?,
@@ -53,4 +50,11 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         shell.note(format_args!("Open that link, or call {url}/api with its token. Ctrl-C stops."));
         Ok(())
     })
+}
+
+pub fn token() -> Result<Token> {
+    match env::var("CONVO_TOKEN") {
+        Ok(text) if !text.is_empty() => Token::new(&text).context("CONVO_TOKEN"),
+        _ => Token::random(),
+    }
 }

@@ -145,11 +145,10 @@ pub fn diff(
     let (old, new) = (old.as_ref(), new.as_ref());
     let (wants, mut ready) = (|aspect| only == aspect || only == Aspect::All, Vec::new());
     if wants(Aspect::Messages) {
-        ready.extend(view.diff_messages(old, new, &[])?.iter().map(DiffJson::message));
+        ready.extend(DiffJson::of_messages(&view, old, new)?);
     }
     if wants(Aspect::State) {
-        ready.extend(view.diff_state(old, new)?.iter().map(DiffJson::state));
-        ready.extend(view.diff_artifacts(old, new)?.iter().map(DiffJson::artifact));
+        ready.extend(DiffJson::of_state(&view, old, new)?);
     }
     let files = || match new {
         Some(turn) if from.is_none() => view.changed_files(turn),

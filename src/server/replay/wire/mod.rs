@@ -114,7 +114,6 @@ impl Endpoint {
 
 impl Request {
     pub fn read(provider: Provider, body: &str) -> Result<Self> {
-        json::check_depth(body.as_bytes())?;
         let (body, key) = (Json::parse(body)?.object(), provider.messages_key());
         let follows = body.get("previous_response_id").string();
         let given = body.get(key);
