@@ -29,8 +29,8 @@ pub struct Author {
     pub by: Actor,
     /// The prompt that it was made with, or in answer to.
     pub prompt: Option<StoredCommit>,
-    /// A rewrite has kept the change, but not that prompt.
-    pub is_prompt_left_out: bool,
+    /// The turn that holds that prompt now, unless a rewrite has left it out.
+    pub prompt_turn: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,19 +81,20 @@ impl View<'_> {
             turns.filter(|turn| turn.as_ref().map_or(true, is_prompt))
         };
         let asked = prompts_through(&self.maker_of(change, turn)?).next().transpose()?;
-        let mut author =
-            Author { turn: turn.clone(), by: change.by, prompt: None, is_prompt_left_out: false };
-        let Some(asked) = asked else { return Ok(author) };
+        let author =
+            |prompt, prompt_turn| Author { turn: turn.clone(), by: change.by, prompt, prompt_turn };
+        let Some(asked) = asked else { return Ok(author(None, None)) };
         // A prompt may have taken over the changes of a dropped reply to the prompt before it.
-        for prompt in prompts_through(turn).take(2) {
-            let prompt = author.prompt.insert(prompt?);
-            if prompt.id == asked.id
-                || self.evolution(prompt.clone())?.iter().any(|old| old.id == asked.id)
-            {
-                return Ok(author);
+        for holder in prompts_through(turn).take(2) {
+            let holder = holder?;
+            let number = Some(holder.number());
+            if holder.change() == asked.change() {
+                return Ok(author(Some(holder), number));
+            } else if self.evolution(holder)?.iter().any(|old| old.id == asked.id) {
+                return Ok(author(Some(asked), number));
             }
         }
-        Ok(Author { prompt: Some(asked), is_prompt_left_out: true, ..author })
+        Ok(author(Some(asked), None))
     }
 
     /// The commit that first held a change which `turn` holds now, as far as earlier versions tell.

@@ -69,7 +69,8 @@ fn blame_names_the_prompt_that_was_answered_whatever_was_dropped_since() {
         ("convo drop 2..4", "1 first, null second, 3 third"),
         ("convo drop 3", "1 first, null second, 4 third"),
         ("convo drop 4; convo drop 2; convo edit 1 --text 1st", "1 1st, 2 second, 3 third"),
-        ("convo squash 0..4 --summary all", "1 all, 1 all, 2 third"),
+        ("convo squash 0..4", "1 first, 1 second, 2 third"),
+        ("convo squash 0..4 --summary all", "1 all, 1 second, 2 third"),
     ] {
         project.sh(&format!("convo branch -f trial; export CONVO_BRANCH=trial; {rewrites}"));
         let prompt = |line: &serde_json::Value| {
@@ -80,6 +81,17 @@ fn blame_names_the_prompt_that_was_answered_whatever_was_dropped_since() {
     }
     project.ok("drop 2..4");
     assert!(project.ok("blame f").contains("3 agent (left out) second 2│ b"));
+}
+
+#[test]
+fn a_path_may_lead_into_the_project_through_a_link() {
+    let project = tracking(
+        "echo a > f; ln -s f alias; convo init; convo commit --user one; ln -s project ../link",
+    );
+    let link = project.dir().with_file_name("link");
+    assert_eq!(blamed(&project, &format!("{}/f", link.display())), "a:start");
+    assert_eq!(blamed(&project, "../link/alias"), "f:start");
+    assert!(project.fails(1, "blame ../home/f").contains("outside the project"));
 }
 
 #[test]

@@ -139,6 +139,17 @@ fn a_clone_leaves_no_folder_and_even_a_killed_one_does_not_block_the_next() {
 }
 
 #[test]
+fn a_first_snapshot_leaves_a_whole_store_or_none() {
+    let project = Project::empty();
+    (0..300).for_each(|file| project.write(file.to_string(), file.to_string()));
+    let mut child = start(&project, project.command("init"));
+    wait_until(&mut child, || project.path(".convo/store.sqlite").exists());
+    interrupt(child, Signal::INT);
+    assert_eq!(project.path(".convo").exists(), project.path(".convo/format").exists());
+    assert!(project.path("299").exists());
+}
+
+#[test]
 fn bisect_and_replay_end_their_command_and_remove_their_scratch_copy() {
     let project = Project::empty();
     project.sh("convo init; convo commit --user one; touch file; convo commit --assistant two");

@@ -120,6 +120,14 @@ fn a_soft_reset_keeps_links_and_metadata_for_the_next_commit() {
 }
 
 #[test]
+fn an_undo_keeps_what_others_queued_even_if_it_is_the_same() {
+    let project = Project::new();
+    project.sh("convo add --user same --user same; CONVO_AUTHOR=other convo add --user same
+        convo add --channel ui --user same; convo undo");
+    assert_eq!(project.ok("queue"), "1 user: same\n2 user #ui: same\n");
+}
+
+#[test]
 fn a_dry_run_deletes_no_branch_tag_or_queued_message() {
     let project = Project::with_turns(1);
     project.sh("convo branch side; convo tag v1; convo add --user waiting");

@@ -57,8 +57,8 @@ fn label(blame: &Blame, origin: Origin) -> (String, &'static str, String) {
         Origin::Uncommitted => "(not committed yet)",
         Origin::Elsewhere => "(not from this conversation)",
         Origin::Author(position) => {
-            let Author { turn, by, prompt, is_prompt_left_out } = &blame.authors[position];
-            let mark = if *is_prompt_left_out { "(left out) " } else { "" };
+            let Author { turn, by, prompt, prompt_turn } = &blame.authors[position];
+            let mark = if prompt.is_some() && prompt_turn.is_none() { "(left out) " } else { "" };
             let prompt = mark.to_owned() + prompt.as_ref().map_or("", |turn| &turn.summary.preview);
             let (who, why) = match by {
                 Actor::User => ("user", "(by hand)".to_owned()),
@@ -79,7 +79,6 @@ fn to_json(blame: &Blame, line: usize, text: &str, origin: Origin) -> Value {
         Origin::Elsewhere => ("elsewhere", None),
     };
     let prompt = author.and_then(|author| author.prompt.as_ref());
-    let is_here = author.is_some_and(|author| !author.is_prompt_left_out);
     json!({
         "line": line,
         "text": text,
@@ -87,7 +86,7 @@ fn to_json(blame: &Blame, line: usize, text: &str, origin: Origin) -> Value {
         "turn": author.map(|author| author.turn.number()),
         "id": author.map(|author| author.turn.id),
         "by": author.map(|author| author.by),
-        "prompt_turn": prompt.filter(|_| is_here).map(|turn| turn.number()),
+        "prompt_turn": author.and_then(|author| author.prompt_turn),
         "prompt": prompt.map(|turn| &turn.summary.preview),
     })
 }

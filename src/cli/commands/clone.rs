@@ -43,7 +43,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     };
     let options =
         CloneOptions { mirror: args.mirror, bare, files: !args.no_files, engine: args.engine };
-    let clone = || Repo::clone_from(&source, &target, options, shell.settings()?);
+    let clone = || Repo::clone_store(&source, &target, options, shell.settings()?);
     let Cloned { repo, branches } = match &target {
         Location::Path(path) => {
             let new_folders = NewFolders::at(path, bare);

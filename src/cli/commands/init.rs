@@ -1,10 +1,12 @@
 use std::path::{Path, PathBuf};
 
+use convo::repo::NewFolders;
 use convo::store::Location;
 use convo::store::engine::EngineKind;
 use convo::{Error, Repo, Result};
 use serde_json::json;
 
+use crate::cli::interrupt;
 use crate::cli::render::Safe;
 use crate::cli::shell::Shell;
 
@@ -35,7 +37,9 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         Some(location) => Repo::create_at(location, args.engine, settings)?,
         None if args.no_files => Repo::create_in(project, args.engine, settings)?,
         None => {
-            let (repo, captured) = Repo::create_tracking(project, args.engine, settings)?;
+            let new_folders = NewFolders::at(project, false);
+            let create = || Repo::create_tracking(project, args.engine, settings);
+            let (repo, captured) = interrupt::tidying(move || new_folders.remove(), create)?;
             not_captured = captured.not_captured;
             repo
         }

@@ -71,7 +71,12 @@ impl Repo {
                 other => whole.push(other),
             }
         }
-        whole.strip_prefix(project).map(path::from_os).map_err(|_| outside())
+        // A link may lead to the project, as in a shell's `$PWD`. Those inside it are files like any other.
+        let is_project = |above: &&Path| {
+            *above == project || above.canonicalize().is_ok_and(|real| real == project)
+        };
+        let top = whole.ancestors().filter(is_project).last().ok_or_else(outside)?;
+        Ok(path::from_os(whole.strip_prefix(top).expect("it is above")))
     }
 
     /// The operation whose files were being written when its process died, if that was the last to

@@ -27,7 +27,7 @@ pub struct Cloned {
 }
 
 impl Repo {
-    pub fn clone_from(
+    pub fn clone_store(
         source: &Location,
         target: &Location,
         options: CloneOptions,
