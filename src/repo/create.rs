@@ -32,9 +32,11 @@ impl NewFolders {
         }
     }
 
-    /// A project's folder that has gained anything else stays.
+    /// A whole store stays, since another process may have made it, and so does a project with anything else.
     pub fn remove(&self) -> io::Result<()> {
-        self.store.iter().filter(|made| made.exists()).try_for_each(fs::remove_dir_all)?;
+        let mut unfinished =
+            self.store.iter().filter(|made| made.exists() && !Store::exists_in(made));
+        unfinished.try_for_each(fs::remove_dir_all)?;
         self.project.iter().filter(|made| made.exists()).try_for_each(fs::remove_dir)
     }
 }
