@@ -2,7 +2,7 @@
 
 use super::{FORMAT, is_command, queued_prompt};
 use crate::format::json::{Json, Object};
-use crate::format::read::{Cut, Item, Value, time};
+use crate::format::read::{Cut, Item, Value};
 use crate::object::{EntryKind, Role};
 
 /// How user records begin that nobody typed as a prompt.
@@ -79,7 +79,7 @@ impl Context {
         if item.cut != Cut::Joins && item.record.kind.role() != Some(Role::Assistant) {
             self.reply = None;
         }
-        Meaning { item: item.at_time(time(record.get("timestamp"))), kind }
+        Meaning { item, kind }
     }
 
     fn reply(&mut self, value: &Value, message: &Object) -> (Item, Kind) {

@@ -14,7 +14,7 @@ use foldhash::HashMap;
 use super::meaning::{Context, Kind, Meaning};
 use crate::Result;
 use crate::format::json::Object;
-use crate::format::read::{Cut, Input, Place, Value};
+use crate::format::read::{Cut, Input, Place, Value, time};
 use crate::object::{EntryKind, Role};
 
 /// Where the children of a record go.
@@ -57,9 +57,10 @@ impl Thread {
 
     pub fn meaning(&mut self, value: &Value, record: &Object) -> Meaning {
         // A record that is written again is said once.
-        let is_repeated = self.has(&record.str("uuid"));
-        let unknown = Object::default();
-        self.context.meaning(value, if is_repeated { &unknown } else { record })
+        let (is_repeated, unknown) = (self.has(&record.str("uuid")), Object::default());
+        let mut meaning = self.context.meaning(value, if is_repeated { &unknown } else { record });
+        meaning.item.time = time(record.get("timestamp"));
+        meaning
     }
 
     pub fn add(&mut self, input: &mut Input, meaning: Meaning, record: &Object) -> Result<()> {
@@ -67,6 +68,10 @@ impl Thread {
         let Some(uuid) = record.get("uuid").str().filter(|uuid| !self.has(uuid)) else {
             return input.push(item).map(drop);
         };
+        // Without a parent to place it, a record may be a repeat of one that was passed over.
+        if !record.has("parentUuid") && !self.anchors.is_empty() {
+            input.require_start()?;
+        }
         let here = self.anchor_at(input.here().turn_end());
         let mut anchor = match record.get("parentUuid").str() {
             _ if kind == Kind::Boundary => here,

@@ -14,7 +14,7 @@ use crate::format::read::Position;
 use crate::history::grown;
 use crate::message::Part;
 use crate::object::{
-    Commit, CommitId, Facts, IdMap, IdSet, Link, LinkKind, Object, Record, Role, Time, Turn, TurnId,
+    Commit, CommitId, Facts, IdMap, IdSet, Link, LinkKind, Object, Record, Role, Turn, TurnId,
 };
 use crate::repo::{Line, Transaction};
 use crate::store::{Store, StoredCommit};
@@ -58,7 +58,7 @@ pub struct Graft {
     pub replaced: usize,
 }
 
-/// Commits that are there already and have not been met yet, by their parent.
+/// Commits that are there already, by their parent.
 #[derive(Default)]
 struct Known(IdMap<Option<CommitId>, Vec<Candidate>>);
 
@@ -66,7 +66,8 @@ struct Known(IdMap<Option<CommitId>, Vec<Candidate>>);
 struct Candidate {
     id: CommitId,
     turn: TurnId,
-    time: Option<Time>,
+    /// A turn of the file has taken it. Only an exact twin of that turn may take it again.
+    is_taken: bool,
 }
 
 /// How a turn compares with a commit, the closest first.
@@ -210,7 +211,7 @@ impl Graft {
             Some((Likeness::SaysMore, old)) if is_own => (Likeness::SaysMore, old),
             _ => return self.write(target, parent, draft, is_last),
         };
-        self.known.0.entry(parent_id).or_default().retain(|candidate| candidate.id != old.id);
+        self.known.take(&old);
         self.met.insert(old.id);
 
         // New notes alone are no reason to open a side branch.
@@ -270,10 +271,15 @@ impl Graft {
 
 /// What was recorded with a turn, and what its file now says of it.
 fn merge(mut old: Facts, new: Facts) -> Facts {
-    for link in new.links {
-        match old.links.iter_mut().find(|old| (old.kind, &old.name) == (link.kind, &link.name)) {
-            Some(old) => *old = link,
-            None => old.links.push(link),
+    for link in &new.links {
+        let is_outdated = |old: &&mut Link| {
+            (old.kind, &old.name) == (link.kind, &link.name) && !new.links.contains(old)
+        };
+        if !old.links.contains(link) {
+            match old.links.iter_mut().find(is_outdated) {
+                Some(old) => old.clone_from(link),
+                None => old.links.push(link.clone()),
+            }
         }
     }
     old.metadata.extend(new.metadata);
@@ -293,10 +299,14 @@ impl Known {
     }
 
     fn add(&mut self, commit: &StoredCommit) -> Result<()> {
-        let candidate =
-            Candidate { id: commit.id, turn: commit.turn_id()?, time: commit.facts.time };
+        let candidate = Candidate { id: commit.id, turn: commit.turn_id()?, is_taken: false };
         self.0.entry(commit.parent).or_default().push(candidate);
         Ok(())
+    }
+
+    fn take(&mut self, commit: &StoredCommit) {
+        let siblings = self.0.get_mut(&commit.parent).into_iter().flatten();
+        siblings.for_each(|sibling| sibling.is_taken |= sibling.id == commit.id);
     }
 
     fn is_leaf(&self, commit: CommitId) -> bool {
@@ -310,16 +320,21 @@ impl Known {
         parent: Option<CommitId>,
         draft: &Draft,
     ) -> Result<Option<(Likeness, StoredCommit)>> {
-        let Some(candidates) = self.0.get(&parent).filter(|all| !all.is_empty()) else {
-            return Ok(None);
-        };
+        let Some(candidates) = self.0.get(&parent) else { return Ok(None) };
         let (turn, time) = (Turn::of(&draft.records).id(), draft.facts.time);
-        let identical = candidates.iter().filter(|candidate| candidate.turn == turn);
-        if let Some(candidate) = identical.min_by_key(|candidate| candidate.time != time) {
-            return Ok(Some((Likeness::Identical, store.commit(candidate.id)?)));
+        let mut identical = Vec::new();
+        for candidate in candidates.iter().filter(|one| one.turn == turn) {
+            let commit = store.commit(candidate.id)?;
+            let differs = merge(commit.facts.clone(), draft.facts.clone()) != commit.facts;
+            if !(differs && candidate.is_taken) {
+                identical.push(((differs, commit.facts.time != time, candidate.is_taken), commit));
+            }
+        }
+        if let Some((_, commit)) = identical.into_iter().min_by_key(|(rank, _)| *rank) {
+            return Ok(Some((Likeness::Identical, commit)));
         }
         let (new, mut found) = (said(&draft.records), Vec::new());
-        for candidate in candidates {
+        for candidate in candidates.iter().filter(|one| !one.is_taken) {
             let commit = store.commit(candidate.id)?;
             let (old, is_leaf) = (said(&store.records(&commit)?), self.is_leaf(commit.id));
             let likeness = if old == new && commit.facts.state == draft.facts.state {

@@ -101,3 +101,12 @@ fn a_log_takes_space_in_proportion_to_its_chat() {
     let size: u64 = files.map(|file| file.unwrap().metadata().unwrap().len()).sum();
     assert!(size < 3 * 150 * 600, "{size}");
 }
+
+#[test]
+fn a_step_that_is_run_again_with_another_state_is_known_the_next_time() {
+    let run = |state: &str| step(0, &chat(&["hi"])).replace("\"step\"", state);
+    let project =
+        imported("chat/log.jsonl", ["\"a\"", "\"b\"", "\"a\"", "\"c\""].map(run).concat());
+    project.ok("import chat/log.jsonl");
+    assert_eq!((abandoned(&project).len(), operations(&project)), (2, 2));
+}

@@ -174,3 +174,17 @@ fn claude_parents_make_forks_and_a_reply_holds_its_results() {
     assert_eq!([&sent[2]["content"], &sent[3]["content"]], ["A page", "Found."]);
     check_providers(&project, "chat");
 }
+
+#[test]
+fn twin_replies_are_one_turn_however_often_they_are_imported() {
+    let node = |parent: Option<&str>, role: &str, text: &str| {
+        let message = json!({"author": {"role": role}, "content": {"parts": [text]}});
+        json!({"parent": parent, "message": message})
+    };
+    let twin = node(Some("q"), "assistant", "Two.");
+    let longer = node(Some("q"), "assistant", "Two. Or three.");
+    let mapping = json!({"q": node(None, "user", "?"), "a": twin, "b": twin, "c": longer});
+    let project = imported("chat.json", json!({"title": "t", "mapping": mapping}).to_string());
+    assert_eq!(project.json("import chat.json")["change"], "unchanged");
+    assert_eq!((abandoned(&project), operations(&project)), (vec!["Two.".to_owned()], 2));
+}

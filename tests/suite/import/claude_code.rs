@@ -250,3 +250,19 @@ fn no_cut_makes_a_false_fork() {
     check_every_cut(&lines(&with_inline_subagent()));
     check_every_cut(&lines(&tangled()));
 }
+
+#[test]
+fn a_compaction_that_is_written_again_is_said_once() {
+    let boundary = record("system", "2", "", json!({"subtype": "compact_boundary"}));
+    let summary = with(prompt("3", "2", "so far"), json!({"isCompactSummary": true}));
+    let once = [prompt("1", "", "a"), boundary.clone(), summary.clone(), reply("4", "3", "b")];
+    check_every_cut(&(lines(&once) + &lines(&[boundary, summary])));
+}
+
+#[test]
+fn two_subagents_of_one_name_keep_their_links() {
+    let asked = [aside(prompt("subagent-1", "", "look")), aside(prompt("subagent-2", "", "see"))];
+    let project = imported("log.jsonl", lines(&[prompt("1", "", "a")]) + &lines(&asked));
+    project.ok("import log.jsonl");
+    assert_eq!(operations(&project), 2);
+}
