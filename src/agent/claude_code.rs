@@ -16,12 +16,13 @@ use crate::format::claude_code::{FORMAT, branch};
 use crate::format::json::{self, Json, Object, quote};
 use crate::format::write::Said;
 use crate::object::{EntryKind, Role};
+use crate::workspace::hooks;
 
 pub const AGENT: Agent = Agent {
     name: FORMAT.name,
     program: "claude",
     messages: FORMAT.name,
-    settings_file: ".claude/settings.json",
+    settings_file: hooks::CLAUDE_CODE,
     wiring: Wiring::Settings,
     events: &[
         ("UserPromptSubmit", Kind::Prompt),

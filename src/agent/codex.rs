@@ -16,12 +16,13 @@ use crate::format::write::Said;
 use crate::format::{Provider, openai_responses};
 use crate::message::Message;
 use crate::object::{Role, Time};
+use crate::workspace::hooks;
 
 pub const AGENT: Agent = Agent {
     name: FORMAT.name,
     program: "codex",
     messages: openai_responses::FORMAT.name,
-    settings_file: ".codex/hooks.json",
+    settings_file: hooks::CODEX,
     wiring: Wiring::TrustedSettings(is_trusted),
     events: &[
         ("UserPromptSubmit", Kind::Prompt),

@@ -13,12 +13,13 @@ use crate::format::gemini_cli::{FORMAT, branch};
 use crate::format::json::{self, Json, object, quote};
 use crate::format::write::Said;
 use crate::object::Role;
+use crate::workspace::hooks;
 
 pub const AGENT: Agent = Agent {
     name: FORMAT.name,
     program: "gemini",
     messages: FORMAT.name,
-    settings_file: ".gemini/settings.json",
+    settings_file: hooks::GEMINI_CLI,
     wiring: Wiring::Settings,
     events: &[
         ("BeforeAgent", Kind::Prompt),

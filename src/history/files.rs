@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use crate::object::{FileChange, Node, Snapshot, TreeId};
 use crate::store::StoredCommit;
-use crate::workspace::{self, FileDiff, FilePath, Lookup, Step, path};
+use crate::workspace::{self, FileDiff, FilePath, Lookup, Step, hooks, path};
 use crate::{Context, Error, Result, View};
 
 impl View<'_> {
@@ -84,11 +84,18 @@ impl View<'_> {
         Ok(files)
     }
 
-    /// Whether a turn has a snapshot, and the files as convo last saw them are not those.
+    /// Whether a turn has a snapshot, and the files as convo last saw them are not those. The
+    /// files that hold hooks do not count, since a restore may leave them.
     pub fn files_differ_from(&self, turn: Option<&StoredCommit>) -> Result<bool> {
         match turn.and_then(|commit| commit.facts.snapshot) {
             Some(then) if self.tracks_files()? => {
-                Ok(self.baseline()?.is_some_and(|now| now.files != then.files))
+                let is_hooks = |file: &FileDiff| hooks::FILES.iter().any(|name| file.path == *name);
+                Ok(self.baseline()?.is_some_and(|now| {
+                    // A snapshot that a transfer left out cannot be compared, and so differs.
+                    now.files != then.files
+                        && !workspace::diff(self.store(), now.files, then.files)
+                            .is_ok_and(|files| files.iter().all(is_hooks))
+                }))
             }
             _ => Ok(false),
         }

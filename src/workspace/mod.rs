@@ -14,6 +14,7 @@ mod cache;
 pub(crate) mod compare;
 mod disk;
 mod git;
+pub(crate) mod hooks;
 mod merge;
 mod patch;
 pub mod path;

@@ -59,6 +59,8 @@ pub enum Reason {
     /// One of its versions is unknown.
     NotCaptured,
     Ignored,
+    /// It makes an agent call convo, and its other version does not.
+    Hooks,
     /// Something that was not saved stands in its place.
     InTheWay,
     Conflict,
@@ -76,6 +78,7 @@ impl fmt::Display for Reason {
             Self::Purged => f.write_str("holds something that was purged"),
             Self::NotCaptured => f.write_str("not captured"),
             Self::Ignored => f.write_str("ignored"),
+            Self::Hooks => f.write_str("holds convo's hooks"),
             Self::InTheWay => f.write_str("something that was not saved is in its way"),
             Self::Conflict => f.write_str("a conflict that markers cannot show"),
             Self::ChangedBy(branch) => write!(f, "changed by the conversation on {branch}"),
@@ -140,6 +143,12 @@ impl Workspace {
         let known = || wanted.iter().filter(|file| file.is_captured());
         let mut removed: BTreeSet<_> =
             known().filter(|file| file.after.is_none()).map(|file| &file.path).collect();
+        if let Guard::Rules(_) = guard {
+            for path in self.unhooked(store, &wanted)? {
+                removed.remove(path);
+                skipped.insert(path, Reason::Hooks);
+            }
+        }
         if let Guard::Rules(recorded) = guard
             && !removed.is_empty()
         {

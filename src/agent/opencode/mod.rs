@@ -5,12 +5,13 @@ mod write;
 
 use super::{Agent, Kind, Wiring};
 use crate::format::opencode::{FORMAT, branch};
+use crate::workspace::hooks;
 
 pub const AGENT: Agent = Agent {
     name: FORMAT.name,
     program: "opencode",
     messages: FORMAT.name,
-    settings_file: ".opencode/plugins/convo.js",
+    settings_file: hooks::OPENCODE,
     wiring: Wiring::Plugin(include_str!("plugin.js")),
     events: &[
         ("chat.message", Kind::Prompt),

@@ -123,3 +123,34 @@ fn nothing_is_recorded_after_uninstalling() {
     claude.flush();
     assert_eq!(project.previews("").len(), 3);
 }
+
+#[test]
+fn going_back_to_before_the_hooks_leaves_them_in_force() {
+    let project = tracked();
+    project.write(FILE, "{}");
+    project.sh("mkdir .codex; echo {} > real; ln -s ../real .codex/hooks.json");
+    project.ok("commit --user one");
+    project.ok(&format!("hook install {ALL}"));
+    let states = project.ok("hook status");
+    project.write("notes.txt", "two\n");
+    project.ok("commit --assistant two");
+    let ran = project.run("reset --hard 1");
+    assert_eq!(ran.stderr.matches("(holds convo's hooks)").count(), 4, "{ran:#?}");
+    assert_eq!((project.ok("hook status"), project.read("notes.txt")), (states, "one\n".into()));
+}
+
+#[test]
+fn other_changes_to_an_agents_settings_are_taken_back() {
+    let project = tracked();
+    project.ok("commit --user one");
+    project.ok("hook install claude-code");
+    project.ok("commit --user two");
+    let installed = project.read(FILE);
+    project.write(FILE, installed.replacen('{', r#"{"model": "m","#, 1));
+    project.ok("commit --assistant three");
+    project.ok("reset --hard 2");
+    assert_eq!(project.read(FILE), installed);
+    project.ok("reset --hard 1");
+    let status = project.run("status");
+    assert!(!(status.stdout + &status.stderr).contains("restore"));
+}
