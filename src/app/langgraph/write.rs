@@ -11,8 +11,8 @@ use crate::app::{abandoned_by, line};
 use crate::format::burr::speaker;
 use crate::format::json::{Json, quote};
 use crate::history::list::Item;
-use crate::object::{Commit, Record, Turn};
-use crate::repo::{Line, Transaction, summarize};
+use crate::object::Record;
+use crate::repo::{Line, Transaction};
 use crate::store::{Store, StoredCommit};
 use crate::{Repo, Result};
 
@@ -131,10 +131,7 @@ fn add(tx: &mut Transaction, line: &Line, note: &Note) -> Result<()> {
             let (parent, held) = (store.parent(&tip)?, store.records(&tip)?);
             tx.append(parent.as_ref(), &[&held[..], records].concat(), tip.facts)?
         }
-        tip => {
-            tx.objects().put_turn(records)?;
-            pending(tx, tip.as_ref(), records)?
-        }
+        tip => pending(tx, tip.as_ref(), records)?,
     };
     tx.set_tip(line, Some(commit.id))
 }
@@ -162,7 +159,7 @@ fn hold(
     if records.is_empty() { Ok(base) } else { pending(tx, base.as_ref(), &records).map(Some) }
 }
 
-/// Stages a pending turn of records that are stored already.
+/// Stages a pending turn. Its records are stored anew, since a purge may have changed them.
 fn pending(
     tx: &mut Transaction,
     parent: Option<&StoredCommit>,
@@ -172,7 +169,5 @@ fn pending(
     facts.description = "pending writes".to_owned();
     facts.metadata.insert(PENDING.to_owned(), true.to_string());
     facts.metadata.insert(FRAMEWORK.to_owned(), quote(LANGGRAPH));
-    let summary = summarize(tx.store(), parent, records, &facts)?;
-    let turn = tx.objects().put(&Turn::of(records))?;
-    tx.objects().put_commit(Commit { turn, parent: parent.map(|parent| parent.id), facts }, summary)
+    tx.append(parent, records, facts)
 }
