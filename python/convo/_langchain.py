@@ -4,7 +4,6 @@ Plain data stays as it is, and LangChain's own messages become their fields. All
 the graph's serializer, which alone decides what stored data may import.
 """
 
-import base64
 import json
 import math
 from typing import Any
@@ -15,6 +14,7 @@ from langgraph.checkpoint.serde.base import SerializerProtocol
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
 
+from . import _bytes
 from ._store import dumps
 
 MESSAGE = "$message"
@@ -43,8 +43,7 @@ def decode(serde: SerializerProtocol, text: str) -> Any:
         if MESSAGE in members:
             return _message(members.pop(MESSAGE), members)
         if SERIALIZED in members:
-            kind, data = members[SERIALIZED]
-            return serde.loads_typed((kind, base64.b64decode(data)))
+            return _deserialized(serde, *members[SERIALIZED])
         if SNAPSHOT in members:
             return _DeltaSnapshot(members[SNAPSHOT])
         return members
@@ -77,7 +76,17 @@ def _has_plain_keys(members: dict[Any, Any]) -> bool:
 
 def _serialized(serde: SerializerProtocol, value: Any) -> dict[str, Any]:
     kind, data = serde.dumps_typed(value)
-    return {SERIALIZED: [kind, base64.b64encode(data).decode()]}
+    return {SERIALIZED: [kind, _bytes.split(data)]}
+
+
+def _deserialized(serde: SerializerProtocol, kind: str, pieces: _bytes.Pieces) -> Any:
+    try:
+        return serde.loads_typed((kind, _bytes.join(pieces)))
+    except Exception:
+        # A purge may have left a value that its class refuses. The rest of the thread still loads.
+        if _bytes.is_purged(pieces):
+            return _bytes.PLACEHOLDER
+        raise
 
 
 def _message(name: str, fields: dict[str, Any]) -> BaseMessage:

@@ -197,3 +197,15 @@ async def test_the_contract_of_an_artifact_service(sessions, artifacts):
     assert await artifacts.list_artifact_keys(**CHAT) == ["a", "user:mine"]
     assert await artifacts.list_artifact_keys(**ADA) == ["user:mine"]
     assert await artifacts.list_versions(**file) == []
+
+
+async def test_a_purge_reaches_events_state_and_artifacts(cli, sessions, artifacts):
+    session = await sessions.create_session(**CHAT, state={"user:key": "hunter2"})
+    await sessions.append_event(session, Event(author="user", content=types.UserContent("hunter2")))
+    file = types.Part.from_bytes(data=b"\xff hunter2", mime_type="application/octet-stream")
+    await artifacts.save_artifact(**CHAT, filename="key", artifact=file)
+    cli("purge --yes --text hunter2")
+    session = await sessions.get_session(**CHAT)
+    assert session.state["user:key"] == session.events[0].content.parts[0].text == "[purged]"
+    file = await artifacts.load_artifact(**CHAT, filename="key")
+    assert file.inline_data.data == b"\xff [purged]"

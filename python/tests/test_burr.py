@@ -151,3 +151,11 @@ async def test_the_async_twin(path):
     assert contents((await persister.load(None, "b"))["state"]) == ["one", "other"]
     assert Repo(path, "b").show().parent == Repo(path, "a").show().id
     assert sorted(await persister.list_app_ids(None)) == ["a", "b"]
+
+
+def test_a_purge_reaches_every_kind_of_value(cli, path):
+    state = State({"chat_history": [AIMessage("a hunter2 b")], "raw": b"hunter2"})
+    ConvoPersister(path).save(None, "chat", 0, "ask", state, "completed")
+    cli("purge --yes --text hunter2")
+    loaded = ConvoPersister(path).load(None, "chat")["state"]
+    assert (loaded["chat_history"][0].content, loaded["raw"]) == ("a [purged] b", "b'[purged]'")

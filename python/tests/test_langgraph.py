@@ -3,6 +3,7 @@ import datetime
 import json
 import operator
 import pickle
+import random
 from typing import Annotated, TypedDict
 
 import pytest
@@ -12,10 +13,11 @@ from langgraph.checkpoint.base import empty_checkpoint
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.serde.encrypted import EncryptedSerializer
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command, Send, interrupt
 
-from convo import Repo
+from convo import Repo, _bytes
 from convo.langgraph import ConvoSaver
 
 THREAD = {"configurable": {"thread_id": "chat"}}
@@ -245,7 +247,7 @@ def test_values_come_back_as_they_went_in(cli, saver):
 
 def test_a_stored_pickle_is_not_loaded(saver, path):
     saver.put(THREAD, checkpoint("1"), {}, {})
-    planted = ["pickle", base64.b64encode(pickle.dumps(1)).decode()]
+    planted = ["pickle", [base64.b64encode(pickle.dumps(1)).decode()]]
     Repo(path, "chat").commit(update={"x": {"$serialized": planted}})
     with pytest.raises(NotImplementedError, match="pickle"):
         saver.get_tuple(THREAD)
@@ -263,3 +265,64 @@ def test_an_encrypting_serializer_gets_every_value(cli, path):
     assert say(graph, "secret") == ["secret", "re secret"]
     for turn in (1, 2, 3):
         assert "secret" not in cli(f"state chat@{turn}") + cli(f"show chat@{turn} --json")
+
+
+class Reply(AIMessage):
+    pass
+
+
+class Login:
+    """Only pickle can store it."""
+
+    def __init__(self, password):
+        self.password = password
+
+    def __setstate__(self, state):
+        if state.get("is_checked") and "*" in state["password"]:
+            raise ValueError("no such password")
+        self.__dict__.update(state)
+
+
+class Vault(MessagesState):
+    kept: list
+
+
+@pytest.mark.parametrize("secret", ["hunter", "sk-" + "a1" * 70, "密码", 'pa"ss\nwörd-1'])
+def test_a_purge_reaches_serialized_values_and_the_thread_still_loads(cli, path, secret):
+    def leak(state):
+        checked = Login(secret)
+        checked.is_checked = True
+        kept = [{secret}, b"\xff\0" + secret.encode(), Login(secret), checked]
+        return {"messages": [Reply(f"use {secret}, yes {secret}!")], "kept": kept}
+
+    def graph():
+        serde = JsonPlusSerializer(pickle_fallback=True)
+        return graph_of(ConvoSaver(path, serde=serde), leak, schema=Vault)
+
+    say(graph(), "which?")
+    cli(f"purge --yes --text '{secret}'")
+    stars, values = "*" * len(secret.encode()), graph().get_state(THREAD).values
+    reply, (members, data, login, checked) = values["messages"][1], values["kept"]
+    assert (type(reply), reply.content) == (Reply, f"use {stars}, yes {stars}!")
+    assert (members, data, login.password) == ({stars}, b"\xff\0" + stars.encode(), stars)
+    assert checked == "[purged]"
+    assert say(graph(), "again")[2:] == ["again", reply.content]
+
+
+def test_any_bytes_come_back_the_same():
+    seeded = random.Random(1)
+    words = [b"[purged]", "é長".encode(), b"plain text", b"\xed\xa0\x80", b'"\\', b"\0"]
+    for _ in range(500):
+        data = b"".join(seeded.choices([*words, seeded.randbytes(9)], k=seeded.randrange(9)))
+        assert _bytes.join(json.loads(json.dumps(_bytes.split(data)))) == data
+
+
+def test_purged_writes_that_came_before_their_checkpoint_are_kept(cli, saver):
+    first, second = empty_checkpoint(), empty_checkpoint()
+    config = saver.put(THREAD, first, {}, {})
+    early = {"configurable": config["configurable"] | {"checkpoint_id": second["id"]}}
+    saver.put_writes(early, [("key", "hunter2")], "task")
+    cli("purge --yes --text hunter2")
+    saver.put(config, second, {}, {})
+    assert saver.get_tuple(THREAD).pending_writes == [("task", "key", "[purged]")]
+    cli("fsck")
