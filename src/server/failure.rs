@@ -10,6 +10,22 @@ use serde::Serialize;
 
 use crate::{Error, ErrorKind};
 
+/// What the library's hints name on the command line, and the same thing here.
+const COUNTERPARTS: [(&str, &str); 12] = [
+    ("`convo branch`", "`GET /api/branches`"),
+    ("`convo branch -f`", r#"`"force": true`"#),
+    ("`convo branch -d`", "`DELETE /api/branches/{branch}`"),
+    ("`convo commit --user TEXT`", "`POST /api/branches/{branch}/turns`"),
+    ("`convo drop`", "the verb `drop`"),
+    ("`convo log`", "`GET /api/turns/{rev}/log`"),
+    ("`convo op log`", "`GET /api/operations`"),
+    ("`convo reset`", "`POST /api/branches/{branch}/reset`"),
+    ("`convo show ", "`GET /api/turns/{branch}@"),
+    ("`convo squash --summary`", "`squash` with a `summary`"),
+    ("--max-tokens", "`max_tokens`"),
+    ("--expect", "`expect`"),
+];
+
 /// Why a request failed.
 #[derive(Serialize, JsonSchema)]
 pub struct Failure {
@@ -27,6 +43,22 @@ impl Failure {
 
     pub fn with_hint(self, hint: impl Display) -> Self {
         Self { hint: Some(hint.to_string()), ..self }
+    }
+
+    /// Rewords the hint for a client of the API, and leaves out what only the command line can do.
+    /// A failure of the server's own is for whoever runs it.
+    pub fn hinting_at_routes(self) -> Self {
+        let Some(hint) = self.hint.clone().filter(|_| self.status.is_client_error()) else {
+            return self;
+        };
+        let hint =
+            COUNTERPARTS.iter().fold(hint, |hint, (command, route)| hint.replace(command, route));
+        let is_of_command = |word: &str| word == "`convo" || word.starts_with("--");
+        let clauses = hint.split("; ").filter(|clause| !clause.split(' ').any(is_of_command));
+        Self {
+            hint: Some(Vec::from_iter(clauses).join("; ")).filter(|hint| !hint.is_empty()),
+            ..self
+        }
     }
 }
 

@@ -141,15 +141,19 @@ pub fn router(routes: impl IntoIterator<Item = Route>) -> Router<Service> {
                            path: Result<Path<HashMap<String, String>>, PathRejection>,
                            uri: Uri,
                            body: Result<Bytes, BytesRejection>| async move {
-            let Path(path) =
+            let Path(mut path) =
                 path.map_err(|error| Failure::new(error.status(), error.body_text()))?;
             let body = body.map_err(|error| Failure::new(error.status(), error.body_text()))?;
+            // As in a revision, `42@` is the branch `42`.
+            if let Some(name) = path.get_mut("branch").filter(|name| name.ends_with('@')) {
+                name.pop();
+            }
             let tips = Arc::clone(&service.tips);
             let work = move |repo: &Repo| {
                 let repo = path.get("branch").map_or_else(|| repo.clone(), |name| repo.on(name));
                 handler(Call { repo, tips, path }, &uri, &body)
             };
-            service.run(work).await
+            service.run(work).await.map_err(Failure::hinting_at_routes)
         };
         let method = MethodFilter::try_from(method).expect("routes have the usual methods");
         router.route(path, on(method, answer))
@@ -157,7 +161,7 @@ pub fn router(routes: impl IntoIterator<Item = Route>) -> Router<Service> {
 }
 
 fn query<Q: DeserializeOwned>(uri: &Uri) -> Result<Q> {
-    Ok(Query::try_from_uri(uri).map_err(|error| Error::usage(error.body_text()))?.0)
+    Ok(Query::try_from_uri(uri).map_err(|error| malformed("the query", &error))?.0)
 }
 
 /// Whatever the request calls its content, it is read as a JSON object.
@@ -166,7 +170,12 @@ fn body<B: DeserializeOwned>(bytes: &[u8]) -> Result<B> {
     if !text.trim_start().starts_with('{') {
         return Err(Error::usage("the body is not a JSON object"));
     }
-    Ok(axum::Json::from_bytes(text.as_bytes()).map_err(|error| Error::usage(error.body_text()))?.0)
+    Ok(axum::Json::from_bytes(text.as_bytes()).map_err(|error| malformed("the body", &error))?.0)
+}
+
+/// A rejection's own words are about Rust's types. Its source names the key, and what is wrong with it.
+fn malformed(part: &str, rejection: &dyn std::error::Error) -> Error {
+    Error::usage(format!("{part}: {}", rejection.source().unwrap_or(rejection)))
 }
 
 fn json(reply: &impl Serialize) -> Result<Response> {

@@ -387,3 +387,25 @@ fn the_openapi_document_is_current() {
     let is_current = saved == Project::empty().ok("serve --openapi");
     assert!(is_current, "run `cargo run -- serve --openapi > docs/openapi.json`");
 }
+
+#[test]
+fn a_turn_may_be_a_number_and_errors_speak_of_the_api() {
+    let project = Project::new();
+    let (_served, mut api) = serve(&project);
+    let turns = ["one", "two", "three"].map(|text| api.post("branches/42@/turns", says(text)));
+    api.post("branches/42/reset", json!({"to": turns[1]["turn"]}));
+    api.post("branches/42@/rewrite", json!({"verb": "drop", "turns": [1]}));
+    assert_eq!(project.previews("42@"), ["two"]);
+
+    let cause = api.fails(400, "POST /api/branches/42/reset", r#"{"to": true}"#);
+    assert!(cause.starts_with("the body: to: expected a turn's number"), "{cause}");
+    assert!(api.fails(400, "GET /api/branches?recent=2", "").starts_with("the query: recent"));
+    for (request, body, status, hint) in [
+        ("POST /api/branches/42/reset", r#"{"to": 9}"#, 404, "GET /api/turns/{rev}/log"),
+        ("PUT /api/branches/42", r#"{"from": 0}"#, 422, r#""force": true"#),
+        ("POST /api/branches/42/redo", "", 404, "GET /api/operations"),
+    ] {
+        let failure = api.send(request, body).json(status);
+        assert!(failure["hint"].as_str().unwrap().contains(hint), "{failure}");
+    }
+}

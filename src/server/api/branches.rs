@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::paging::{Limit, Page};
+use super::revision::Revision;
 use crate::format::{self, Supplied};
 use crate::history::{Moved, NewTurn, ResetMode, State, StateUpdate};
 use crate::repo::{Named, Operation, Transaction};
@@ -69,14 +70,14 @@ pub fn status(call: &Call, _: Nothing) -> Result<StatusJson> {
 #[schemars(example = serde_json::json!({"from": "main@2"}))]
 pub struct Fork {
     /// The turn to start at, such as `main@3`.
-    from: String,
+    from: Revision,
     /// Move the branch if it exists.
     #[serde(default)]
     force: bool,
 }
 
 pub fn fork(call: &Call, Fork { from, force }: Fork) -> Result<PositionJson> {
-    position(call, &call.repo.create_branch(call.part("branch"), &from, force)?)
+    position(call, &call.repo.create_branch(call.part("branch"), &from.text(), force)?)
 }
 
 pub fn delete(call: &Call, _: Nothing) -> Result<DeletedJson> {
@@ -167,17 +168,20 @@ pub fn queue(call: &Call, Enqueue { messages, channel, labels }: Enqueue) -> Res
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-#[schemars(example = serde_json::json!({"to": "2"}))]
+#[schemars(example = serde_json::json!({"to": 2}))]
 pub struct Reset {
-    /// The turn to go to: `"3"`, `"HEAD~2"`, a commit id or any other revision.
-    to: String,
+    /// The turn to go to: `3`, `"HEAD~2"`, a commit id or any other revision.
+    to: Revision,
     /// Put the later messages, state and artifact changes at the front of the queue.
     #[serde(default)]
     soft: bool,
 }
 
 pub fn reset(call: &Call, Reset { to, soft }: Reset) -> Result<PositionJson> {
-    position(call, &call.repo.reset(&to, if soft { ResetMode::Soft } else { ResetMode::Chat })?)
+    position(
+        call,
+        &call.repo.reset(&to.text(), if soft { ResetMode::Soft } else { ResetMode::Chat })?,
+    )
 }
 
 /// Where a branch is after an undo or a redo.

@@ -4,6 +4,7 @@ mod adk;
 mod branches;
 mod openapi;
 mod paging;
+mod revision;
 mod rewrite;
 mod store;
 mod turns;

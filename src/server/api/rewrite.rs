@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::revision::Revision;
 use crate::Result;
 use crate::history::rewrite::{RewriteOptions, Rewriting, Which};
 use crate::report::RewrittenJson;
@@ -15,7 +16,7 @@ use crate::server::route::Call;
 pub enum Rewrite {
     /// Replace the text of a turn's prompt or reply.
     Edit {
-        turn: String,
+        turn: Revision,
         text: String,
         /// Change this message of the turn instead, counting from 1.
         message: Option<usize>,
@@ -27,15 +28,15 @@ pub enum Rewrite {
         truncate: bool,
     },
     /// Take turns out of the conversation.
-    Drop { turns: Vec<String> },
+    Drop { turns: Vec<Revision> },
     /// Make one turn of a range, with their messages or a summary in their place.
     Squash { range: String, summary: Option<String> },
     /// Give a turn a description.
-    Describe { turn: String, description: String },
+    Describe { turn: Revision, description: String },
     /// Move the turns that `upstream` lacks to the end of `onto`, or else of `upstream`.
-    Rebase { upstream: String, onto: Option<String> },
+    Rebase { upstream: Revision, onto: Option<Revision> },
     /// Append copies of turns.
-    CherryPick { turns: Vec<String> },
+    CherryPick { turns: Vec<Revision> },
     /// Append what another branch has gained since the fork, or a summary in its place.
     Merge { branch: String, summary: Option<String> },
 }
@@ -45,15 +46,19 @@ pub fn rewrite(call: &Call, rewrite: Rewrite) -> Result<RewrittenJson> {
         Rewrite::Edit { turn, text, message, system, truncate } => {
             let which =
                 if system { Which::System } else { message.map_or(Which::Main, Which::Number) };
-            Rewriting::Edit { revision: turn, which, text, truncate }
+            Rewriting::Edit { revision: turn.text(), which, text, truncate }
         }
-        Rewrite::Drop { turns } => Rewriting::Drop { ranges: turns },
+        Rewrite::Drop { turns } => Rewriting::Drop { ranges: Revision::texts(turns) },
         Rewrite::Squash { range, summary } => Rewriting::Squash { range, summary },
         Rewrite::Describe { turn, description } => {
-            Rewriting::Describe { revision: turn, description }
+            Rewriting::Describe { revision: turn.text(), description }
         }
-        Rewrite::Rebase { upstream, onto } => Rewriting::Rebase { upstream, onto, todo: None },
-        Rewrite::CherryPick { turns } => Rewriting::CherryPick { ranges: turns },
+        Rewrite::Rebase { upstream, onto } => Rewriting::Rebase {
+            upstream: upstream.text(),
+            onto: onto.map(Revision::text),
+            todo: None,
+        },
+        Rewrite::CherryPick { turns } => Rewriting::CherryPick { ranges: Revision::texts(turns) },
         Rewrite::Merge { branch, summary } => Rewriting::Merge { branch, summary },
     };
     RewrittenJson::new(&call.repo, &call.repo.rewrite(&rewriting, RewriteOptions::default())?)
