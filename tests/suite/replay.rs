@@ -380,3 +380,11 @@ fn a_command_gets_no_real_key_and_without_a_snapshot_no_files() {
     assert!(ran.stdout.starts_with("convo-replay\n"), "{ran:?}");
     assert!(project.run("replay --copy . -- ls").stdout.starts_with("private\n"));
 }
+
+#[test]
+fn the_token_variable_fixes_the_address() {
+    let project = Project::with_turns(2);
+    let mut replay = project.command("replay -- printenv CONVO_REPLAY_URL");
+    let ran = Ran::of(replay.env("CONVO_TOKEN", "0123456789abcdef"), b"");
+    assert!(ran.stdout.lines().next().unwrap().ends_with("/0123456789abcdef"), "{ran:#?}");
+}

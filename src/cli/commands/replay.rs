@@ -37,6 +37,9 @@ const DETOURS: [&str; 6] = [
 const DEPARTED: u8 = 3;
 
 #[derive(clap::Args)]
+#[command(
+    after_help = "The address ends in a secret that is new for each run. CONVO_TOKEN sets one that lasts."
+)]
 pub struct Args {
     /// The last turn of the conversation to answer from
     #[arg(value_name = "REV", default_value = "HEAD")]
@@ -80,9 +83,9 @@ fn replay(args: &Args, temporary: Option<&Path>, shell: &mut Shell) -> Result<()
     let tip = repo.view()?.resolve_commit(&args.revision)?;
     let options = ReplayOptions { loose: args.loose, on_departure: Some(tell) };
     let replay = Replay::new(&repo, &tip, options)?;
-    let listener = Listener::bind(&args.listen)?;
+    let listener = Listener::bind(&args.listen)?.under(Some(super::serve::token()?));
     if !listener.address().ip().is_loopback() {
-        let cause = "a replay asks for no key, so it listens only on loopback";
+        let cause = "a replay is not encrypted, so it listens only on loopback";
         return Err(Error::usage(cause).with_hint("give --listen just a port"));
     }
     let url = listener.url();
