@@ -12,7 +12,7 @@ use super::input;
 /// Holds on to what the user has typed, in case the command then fails.
 #[derive(Default)]
 pub struct Editor {
-    typed: Vec<NamedTempFile>,
+    typed: Vec<(Repo, NamedTempFile)>,
 }
 
 impl Editor {
@@ -20,8 +20,11 @@ impl Editor {
     pub fn session<T>(work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let mut editor = Self::default();
         work(&mut editor).map_err(|error| {
-            let kept = editor.typed.into_iter().filter_map(|file| file.keep().ok());
-            let kept = kept.map(|(_, path)| format!("what you typed is in {}", path.display()));
+            let kept = editor.typed.into_iter().filter_map(|(repo, file)| {
+                let draft = input::text(file.path()).and_then(|text| repo.keep_draft(&text));
+                draft.ok().or_else(|| Some(file.keep().ok()?.1))
+            });
+            let kept = kept.map(|path| format!("what you typed is in {}", path.display()));
             let hints: Vec<String> =
                 error.hint().map(str::to_owned).into_iter().chain(kept).collect();
             if hints.is_empty() { error } else { error.with_hint(hints.join("; ")) }
@@ -55,7 +58,7 @@ impl Editor {
         // The line end that was added for the editor's sake.
         let saved = saved.strip_suffix('\n').unwrap_or(&saved);
         if saved != text && !saved.trim().is_empty() {
-            self.typed.push(file);
+            self.typed.push((repo.clone(), file));
         }
         Ok(saved.to_owned())
     }

@@ -1,5 +1,5 @@
 //! The lines of text that convo keeps in a store's folder but outside its database: the hooks' logs,
-//! and transcripts for an agent that writes none.
+//! transcripts for an agent that writes none, and drafts that a failed command has kept.
 //!
 //! They are written where the database may not be open, so a purge leaves a copy of its fingerprints
 //! among them. As in the database, those go in first, and then what is there already is cleaned.
@@ -7,17 +7,17 @@
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read, Write};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use super::STORE_FOLDER;
+use super::{Repo, STORE_FOLDER};
 use crate::object::{BlobId, codec};
 use crate::store::purged::Purged;
 use crate::{Context, Error, Result};
 
 const FINGERPRINTS: &str = "purged";
-const EXTENSIONS: [&str; 3] = ["log", "json", "jsonl"];
+const EXTENSIONS: [&str; 4] = ["log", "json", "jsonl", "txt"];
 
 /// Appends whole lines to a side file of the store in `folder`, without what has been purged. The caller
 /// has locked the file.
@@ -28,6 +28,17 @@ pub(crate) fn append(folder: &Path, mut file: &File, lines: &str) -> Result<()> 
         read => clean(&codec::decode(&read.context(path.display())?)?, lines.as_bytes()),
     };
     Ok(file.write_all(&lines)?)
+}
+
+impl Repo {
+    /// Keeps text that the user typed in a file of the project's store, where a purge will reach it.
+    pub fn keep_draft(&self, text: &str) -> Result<PathBuf> {
+        let (_, folder) = self.project_and_folder()?;
+        let draft = tempfile::Builder::new().prefix("draft-").suffix(".txt").tempfile_in(folder)?;
+        draft.as_file().lock()?;
+        append(folder, draft.as_file(), text)?;
+        Ok(draft.keep().map_err(Error::io)?.1)
+    }
 }
 
 pub(super) fn purge(folder: &Path, purged: &Purged) -> Result<()> {

@@ -159,3 +159,17 @@ fn a_pull_does_not_bring_a_purged_path_back() {
     project.fails(1, "-C ../copy cat 2:.env");
     assert_eq!(project.ok("-C ../copy cat 2 --artifact plan"), "plan\n");
 }
+
+#[test]
+fn kept_drafts_are_purged_and_a_mirror_keeps_the_secret_out_of_its_own() {
+    let project = Project::on_engine("sqlite");
+    let editor = "#!/bin/sh\necho 'my hunter2hunter2' > \"$1\"";
+    project.write(project.home().join("editor"), editor);
+    // The list that it leaves is no list, so the rebase fails.
+    let fail = "! EDITOR='sh ~/editor' convo rebase -i 0; cat .convo/draft-*";
+    assert_eq!(project.sh(&format!("convo commit --user hi >&2; {fail}")), "my hunter2hunter2\n");
+    project.ok("purge --text hunter2hunter2 --yes");
+    assert_eq!(project.sh("cat .convo/draft-*").trim(), "my [purged]");
+    let copy = project.sh(&format!("convo clone --mirror . ~/copy >&2; cd ~/copy; {fail}"));
+    assert_eq!(copy.trim(), "my [purged]");
+}

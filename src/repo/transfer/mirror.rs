@@ -7,7 +7,7 @@ use super::outgoing::Walk;
 use super::peer::{Item, Peer, Sink};
 use crate::object::Strength;
 use crate::repo::refs::RefRow;
-use crate::repo::{Operation, RefName, Repo, names};
+use crate::repo::{Operation, RefName, Repo, names, side_files};
 use crate::store::engine::{Applied, JOURNAL, Range, Write};
 use crate::store::journal;
 use crate::{Error, Result};
@@ -76,6 +76,10 @@ impl Repo {
         if store.engine().apply(&batch)? == Applied::Stale {
             return Err(Error::conflict("another clone is writing to the same place"));
         }
-        if purged == epoch.purged { Ok(()) } else { store.set_purged(&epoch.purged, &purged) }
+        if purged != epoch.purged {
+            store.set_purged(&epoch.purged, &purged)?;
+        }
+        let folder = self.folder().filter(|_| !purged.is_empty());
+        folder.map_or(Ok(()), |folder| side_files::purge(folder, &purged))
     }
 }
