@@ -7,9 +7,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use super::settings::Settings;
-use super::{Agent, Machine, entries};
+use super::{AGENTS, Agent, Machine, entries};
 use crate::object::Snapshot;
-use crate::repo::Purpose;
+use crate::repo::{Purpose, STORE_FOLDER};
 use crate::workspace::{self, Lookup};
 use crate::{Context, Error, Repo, Result};
 
@@ -32,6 +32,13 @@ pub enum Installation {
     Incomplete,
     Untrusted,
     Installed,
+}
+
+/// The hooks of one project.
+pub struct Hooks {
+    pub project: PathBuf,
+    /// The store that they record into. They can be read and changed without one.
+    pub repo: Option<Repo>,
 }
 
 /// What was there before the hooks and would be taken for theirs, since it held nothing.
@@ -76,17 +83,42 @@ impl Agent {
             _ => Installation::Installed,
         })
     }
-
-    fn empties_file(&self, store_folder: &Path) -> PathBuf {
-        store_folder.join(format!("{}.before", self.name))
-    }
 }
 
-impl Repo {
+impl Hooks {
+    /// Those of `repo`'s project, or else of the folder `start`. A store in the user's home folder does
+    /// not count, since what an agent reads there holds for every project.
+    pub fn to_install(start: &Path, repo: Option<Repo>, machine: Machine) -> Result<Self> {
+        if machine.is_home(start) {
+            let cause = "this is your home folder, and hooks here would run in every project";
+            return Err(Error::invalid(cause).with_hint("run this in a project's folder"));
+        }
+        Self::of(repo, start, machine)
+    }
+
+    /// Those of `repo`'s project, or else the nearest at or above `start`.
+    pub fn find(start: &Path, repo: Option<Repo>, machine: Machine) -> Result<Self> {
+        let has_hooks = |folder: &&Path| {
+            let mut states = AGENTS.iter().flat_map(|agent| agent.installation(folder, machine));
+            states.any(|state| state != Installation::NotInstalled)
+        };
+        let nearest =
+            start.ancestors().take_while(|folder| !machine.is_home(folder)).find(has_hooks);
+        Self::of(repo, nearest.unwrap_or(start), machine)
+    }
+
+    fn of(repo: Option<Repo>, otherwise: &Path, machine: Machine) -> Result<Self> {
+        let project = match repo.as_ref().map(Repo::project_and_folder).transpose()? {
+            Some((project, _)) if !machine.is_home(project) => project.to_owned(),
+            _ => otherwise.to_owned(),
+        };
+        Ok(Self { repo: repo.filter(|repo| repo.project() == Some(&project)), project })
+    }
+
     /// Returns false if the hooks were all there.
-    pub fn install_hooks(&self, agent: &Agent) -> Result<bool> {
-        let (project, folder) = self.project_and_folder()?;
-        let (path, note) = (project.join(agent.settings_file), agent.empties_file(folder));
+    pub fn install(&self, agent: &Agent, dry_run: bool) -> Result<bool> {
+        let project = &self.project;
+        let (path, note) = (project.join(agent.settings_file), self.empties_file(agent));
         let (old, mut empties) = (read(&path)?, read_empties(&note)?);
         let new = match (agent.wiring, &old) {
             (Wiring::Plugin(plugin), Some(old)) if !is_version_of(plugin, old) => {
@@ -110,15 +142,16 @@ impl Repo {
                 settings.text
             }
         };
-        if old.as_ref() == Some(&new) {
-            return Ok(false);
+        let is_there = old.as_ref() == Some(&new);
+        if is_there || dry_run {
+            return Ok(!is_there);
         }
         let is_empty = |folder: &&Path| {
             let folder = project.join(folder);
             folder.is_dir() && entries(&folder).next().is_none()
         };
         empties.folder = empties.folder.or(folders(agent).find(is_empty).map(Path::to_owned));
-        if empties != Empties::default() {
+        if self.repo.is_some() && empties != Empties::default() {
             fs::write(&note, serde_json::to_vec(&empties)?).context(note.display())?;
         }
         write(&path, &new).context(path.display())?;
@@ -127,16 +160,10 @@ impl Repo {
     }
 
     /// Returns false if there were none.
-    pub fn uninstall_hooks(&self, agent: &Agent) -> Result<bool> {
-        let (project, folder) = self.project_and_folder()?;
-        let (path, note) = (project.join(agent.settings_file), agent.empties_file(folder));
-        // Otherwise commands would go on catching up with its sessions.
-        if self.roster().sessions.iter().any(|session| session.agent == agent.name) {
-            let (lock, mut roster) = (self.lock_roster()?, self.roster());
-            roster.sessions.retain(|session| session.agent != agent.name);
-            lock.save(&roster)?;
-        }
-        let _ = fs::remove_file(agent.log_file(folder));
+    pub fn uninstall(&self, agent: &Agent, dry_run: bool) -> Result<bool> {
+        let project = &self.project;
+        let (path, note) = (project.join(agent.settings_file), self.empties_file(agent));
+        self.repo.iter().filter(|_| !dry_run).try_for_each(|repo| repo.forget_agent(agent))?;
         let (Some(old), empties) = (read(&path)?, read_empties(&note)?) else { return Ok(false) };
         let mut settings = Settings { text: old.clone(), empties: empties.values };
         let mut is_left = true;
@@ -150,14 +177,15 @@ impl Repo {
                 }
             }
         }
-        if !is_left {
+        let has_hooks = !is_left || settings.text != old;
+        if dry_run || !has_hooks {
+            return Ok(has_hooks);
+        } else if !is_left {
             fs::remove_file(&path).context(path.display())?;
             let made =
                 folders(agent).take_while(|folder| Some(*folder) != empties.folder.as_deref());
             // A folder that holds anything else stays.
             made.for_each(|folder| drop(fs::remove_dir(project.join(folder))));
-        } else if settings.text == old {
-            return Ok(false);
         } else {
             write(&path, &settings.text).context(path.display())?;
         }
@@ -166,10 +194,15 @@ impl Repo {
         Ok(true)
     }
 
+    fn empties_file(&self, agent: &Agent) -> PathBuf {
+        self.project.join(STORE_FOLDER).join(format!("{}.before", agent.name))
+    }
+
     /// Takes one file into the baseline. As a change of the next turn, taking that back would take the
     /// hooks with it.
     fn accept_file(&self, path: &str, command: &str) -> Result<()> {
-        self.transact(command, |tx| {
+        let Some(repo) = &self.repo else { return Ok(()) };
+        repo.transact(command, |tx| {
             tx.set_purpose(Purpose::Recording);
             let (Some(baseline), true) = (tx.baseline()?, tx.tracks_files()?) else {
                 return Ok(());
@@ -180,6 +213,19 @@ impl Repo {
             tx.set_baseline(Snapshot { files, ..baseline });
             Ok(())
         })
+    }
+}
+
+impl Repo {
+    /// Otherwise commands would go on catching up with the agent's sessions, and reporting its failures.
+    fn forget_agent(&self, agent: &Agent) -> Result<()> {
+        if self.roster().sessions.iter().any(|session| session.agent == agent.name) {
+            let (lock, mut roster) = (self.lock_roster()?, self.roster());
+            roster.sessions.retain(|session| session.agent != agent.name);
+            lock.save(&roster)?;
+        }
+        let _ = fs::remove_file(agent.log_file(self.project_and_folder()?.1));
+        Ok(())
     }
 }
 

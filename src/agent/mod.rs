@@ -32,8 +32,8 @@ pub use self::event::Event;
 use self::event::Kind;
 pub use self::failure::Failure;
 pub use self::guard::guarded;
-pub use self::install::Installation;
 use self::install::Wiring;
+pub use self::install::{Hooks, Installation};
 pub use self::resume::{Handover, Launch};
 use crate::format::read::Reader;
 use crate::{Error, Result};
@@ -120,6 +120,11 @@ impl Machine {
 
     pub fn path(self, variable: &str) -> Option<PathBuf> {
         self.0(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+    }
+
+    fn is_home(self, folder: &Path) -> bool {
+        let home = self.path("HOME").and_then(|home| home.canonicalize().ok());
+        home.is_some() && home == folder.canonicalize().ok()
     }
 
     /// The folder that `variable` names, or else `default` within the user's home.

@@ -76,13 +76,15 @@ impl View<'_> {
 
 impl Repo {
     /// Writes the conversation at `revision` as a new session, and makes its branch stand there and be
-    /// the current one. A turn that is on no branch gets one. `arguments` are for the agent.
+    /// the current one. A turn that is on no branch gets one. `arguments` are for the agent. A dry run
+    /// writes and moves nothing.
     pub fn resume(
         &self,
         revision: &str,
         agent: &'static Agent,
         arguments: &[String],
         machine: Machine,
+        dry_run: bool,
     ) -> Result<Handover> {
         let (project, _) = self.project_and_folder()?;
         let lock = self.lock_roster()?;
@@ -130,14 +132,15 @@ impl Repo {
             named.map_or(self.clone(), |name| self.on(name)),
             Line::Branch(session.branch.clone()),
         );
-        let abandoned = creating(&others, || {
-            repo.transact(&format!("resume turn {} in {}", tip.number(), agent.name), |tx| {
+        let command = format!("resume turn {} in {}", tip.number(), agent.name);
+        let abandoned = creating(if dry_run { &[] } else { &others }, || {
+            repo.transact_unless(dry_run, &command, |tx| {
                 // With nothing moved there is nothing to undo, and `undo` should find the reset before it.
                 if tx.tip_id(&line)? == Some(tip.id) {
                     tx.set_purpose(Purpose::Recording);
                 }
                 let abandoned = tx.move_line(&line, Some(&tip))?;
-                if let Some(file) = history {
+                if let Some(file) = history.filter(|_| !dry_run) {
                     tx.adopt(file, agent.reader(), &session.branch, &marks)?;
                 }
                 if prompt.is_some() {
@@ -148,8 +151,10 @@ impl Repo {
             })
         })?;
         let (mut roster, branch) = (self.roster(), session.branch.clone());
-        roster.sessions.push(session);
-        lock.save(&roster)?;
+        if !dry_run {
+            roster.sessions.push(session);
+            lock.save(&roster)?;
+        }
         Ok(Handover { agent, launch, branch, tip, abandoned, prompt, repairs })
     }
 }

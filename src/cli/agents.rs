@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use convo::agent::{AGENTS, Agent, Event, Machine, guarded};
+use convo::agent::{AGENTS, Agent, Event, Installation, Machine, guarded};
 use convo::object::Time;
 use convo::repo::{Line, Process, STORE_FOLDER, Session};
 use convo::{Error, Repo, Result, Settings};
@@ -128,6 +128,19 @@ impl Shell {
             .ok_or_else(|| Error::invalid("none was picked, so nothing was changed"))?
             .branch
             .clone())
+    }
+
+    /// Says what remains to be done before an agent is recorded.
+    pub fn hint_at_installation(&self, Agent { name, program, .. }: &Agent, state: Installation) {
+        match state {
+            Installation::NotInstalled | Installation::Incomplete => {
+                self.hint(format_args!("`convo hook install {name}` sees to that"));
+            }
+            Installation::Untrusted => self.hint(format_args!(
+                "nothing is recorded until you start `{program}` here, and trust the folder and its hooks"
+            )),
+            Installation::Installed => {}
+        }
     }
 
     pub fn hint_at_resume(&self, repo: &Repo, line: &Line) -> Result<()> {

@@ -2,12 +2,12 @@ use std::env;
 use std::path::Path;
 use std::process::ExitCode;
 
-use convo::agent::{AGENTS, Agent, Installation, known_agents};
+use convo::agent::{AGENTS, Agent, Hooks, Installation, known_agents};
 use convo::{Error, ErrorKind, Repo, Result};
 use serde_json::json;
 
 use crate::cli::agents::{self, MACHINE};
-use crate::cli::render::Safe;
+use crate::cli::rewriting::DryRun;
 use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
@@ -20,37 +20,44 @@ pub struct Args {
 #[derive(clap::Subcommand)]
 enum Action {
     /// Add convo's hooks to the project's settings [default: for each agent found]
-    Install(Which),
+    Install(Change),
     /// Take them out again [default: for every agent]
-    Uninstall(Which),
+    Uninstall(Change),
     /// Show which agents are recorded here
     Status(Which),
 }
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 struct Which {
+    /// The agents that are meant
     #[arg(value_name = "AGENT", value_parser = agents::parser())]
     agents: Vec<&'static Agent>,
 }
 
+#[derive(clap::Args)]
+struct Change {
+    #[command(flatten)]
+    which: Which,
+
+    #[command(flatten)]
+    run: DryRun,
+}
+
 pub fn run(Args { action }: Args, shell: &mut Shell) -> Result<()> {
     let repo = match shell.repo() {
-        Err(error)
-            if error.kind() == ErrorKind::NotFound
-                && shell.store().is_none()
-                && matches!(action, Action::Install(_)) =>
-        {
-            None
-        }
+        Err(error) if error.kind() == ErrorKind::NotFound && shell.store().is_none() => None,
         repo => Some(repo?),
     };
-    let here = env::current_dir()?;
-    let project = repo.as_ref().and_then(Repo::project).unwrap_or(&here);
-    let (Action::Install(which) | Action::Uninstall(which) | Action::Status(which)) = &action;
+    let (which, dry_run) = match &action {
+        Action::Install(change) | Action::Uninstall(change) => (&change.which, change.run.dry_run),
+        Action::Status(which) => (which, false),
+    };
+    let is_install = matches!(action, Action::Install(_));
+    let locate = if is_install { Hooks::to_install } else { Hooks::find };
+    let mut hooks = locate(&env::current_dir()?, repo, MACHINE)?;
     let is_meant = |agent: &&Agent| match action {
         _ if !which.agents.is_empty() => which.agents.iter().any(|named| named.name == agent.name),
-        Action::Install(_) => agent.is_found(project, MACHINE),
+        Action::Install(_) => agent.is_found(&hooks.project, MACHINE),
         _ => true,
     };
     let agents: Vec<&Agent> = AGENTS.iter().filter(is_meant).collect();
@@ -58,10 +65,16 @@ pub fn run(Args { action }: Args, shell: &mut Shell) -> Result<()> {
         let hint = format!("name one, as in `convo hook install codex`: {}", known_agents());
         return Err(Error::not_found("found no agent on this machine").with_hint(hint));
     }
-    let repo = repo.map_or_else(|| make_store(&here, shell), Ok)?;
+    match hooks.repo {
+        None if is_install && dry_run => {
+            shell.note(format_args!("Would make a convo store in {}.", hooks.project.display()));
+        }
+        None if is_install => hooks.repo = Some(make_store(&hooks.project, shell)?),
+        _ => {}
+    }
     let mut is_recording = false;
     for agent in agents {
-        match act(&action, agent, &repo, shell) {
+        match act(&action, dry_run, agent, &hooks, shell) {
             Ok(state) => is_recording |= state != Installation::NotInstalled,
             Err(error) => {
                 shell.report(&error);
@@ -69,16 +82,35 @@ pub fn run(Args { action }: Args, shell: &mut Shell) -> Result<()> {
             }
         }
     }
-    if is_recording && !MACHINE.has_program("convo") {
+    if is_recording && !dry_run {
+        warn_of_gaps(&hooks, shell)?;
+    }
+    match (action, &hooks.repo) {
+        (Action::Status(_), Some(repo)) if !shell.wants_json() => shell.write_hook_failures(repo),
+        _ => Ok(()),
+    }
+}
+
+/// Says what would keep installed hooks from recording everything.
+fn warn_of_gaps(hooks: &Hooks, shell: &Shell) -> Result<()> {
+    match &hooks.repo {
+        None => {
+            shell.warn("this project has no store to record into");
+            shell.hint("`convo hook install` makes one");
+        }
+        Some(repo) if !repo.view()?.tracks_files()? => {
+            shell.warn("this store tracks no files, so turns are recorded without them");
+            shell.hint("`convo config files.track true` changes that");
+        }
+        Some(_) => {}
+    }
+    if !MACHINE.has_program("convo") {
         shell.warn("the hooks record nothing until convo is on the PATH");
         if let Some(folder) = env::current_exe()?.parent() {
             shell.hint(format_args!("add {} to it", folder.display()));
         }
     }
-    match action {
-        Action::Status(_) if !shell.wants_json() => shell.write_hook_failures(&repo),
-        _ => Ok(()),
-    }
+    Ok(())
 }
 
 fn make_store(project: &Path, shell: &Shell) -> Result<Repo> {
@@ -91,15 +123,24 @@ fn make_store(project: &Path, shell: &Shell) -> Result<Repo> {
     Ok(repo)
 }
 
-fn act(action: &Action, agent: &Agent, repo: &Repo, shell: &mut Shell) -> Result<Installation> {
+fn act(
+    action: &Action,
+    dry_run: bool,
+    agent: &Agent,
+    hooks: &Hooks,
+    shell: &mut Shell,
+) -> Result<Installation> {
     let has_changed = match action {
-        Action::Install(_) => repo.install_hooks(agent)?,
-        Action::Uninstall(_) => repo.uninstall_hooks(agent)?,
+        Action::Install(_) => hooks.install(agent, dry_run)?,
+        Action::Uninstall(_) => hooks.uninstall(agent, dry_run)?,
         Action::Status(_) => false,
     };
-    let (name, file) = (agent.name, Safe::line(agent.settings_file));
-    let state = agent.installation(repo.project_and_folder()?.0, MACHINE)?;
+    let depth = env::current_dir()?.ancestors().position(|folder| folder == hooks.project);
+    let (name, file) = (agent.name, "../".repeat(depth.unwrap_or(0)) + agent.settings_file);
+    let state = agent.installation(&hooks.project, MACHINE)?;
     let text = match (state, action) {
+        (_, Action::Install(_)) if dry_run && has_changed => format!("would install in {file}"),
+        _ if dry_run && has_changed => format!("would remove from {file}"),
         (Installation::NotInstalled, _) if has_changed => format!("removed from {file}"),
         (Installation::NotInstalled, _) => "not installed".to_owned(),
         (Installation::Incomplete, _) => format!("incomplete or out of date in {file}"),
@@ -107,26 +148,21 @@ fn act(action: &Action, agent: &Agent, repo: &Repo, shell: &mut Shell) -> Result
         (_, Action::Install(_)) if !has_changed => format!("already installed in {file}"),
         _ => format!("installed in {file}"),
     };
-    let failure = repo.hook_failures().into_iter().find(|failure| failure.agent == name);
+    let failure =
+        hooks.repo.iter().flat_map(Repo::hook_failures).find(|failure| failure.agent == name);
     let json = json!({
         "agent": name,
         "state": state,
-        "file": agent.settings_file,
+        "file": file,
         "changed": has_changed,
+        "dry_run": dry_run,
         "failure": failure,
     });
     shell.result(&json, format_args!("{name}: {text}"))?;
-    repo.release();
+    hooks.repo.iter().for_each(Repo::release);
     shell.out.flush()?;
-    match state {
-        Installation::Incomplete => {
-            shell.hint(format_args!("`convo hook install {name}` mends it"))
-        }
-        Installation::Untrusted => shell.hint(format_args!(
-            "nothing is recorded until you start `{}` here, and trust the folder and its hooks",
-            agent.program
-        )),
-        _ => {}
+    if state != Installation::NotInstalled && !dry_run {
+        shell.hint_at_installation(agent, state);
     }
     Ok(state)
 }

@@ -9,6 +9,7 @@ use convo::{Context, Error, Result};
 use serde_json::json;
 
 use crate::cli::agents::{self, MACHINE};
+use crate::cli::rewriting::DryRun;
 use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
@@ -25,6 +26,9 @@ pub struct Args {
     #[arg(long)]
     print: bool,
 
+    #[command(flatten)]
+    run: DryRun,
+
     /// More arguments for the agent
     #[arg(last = true, value_name = "ARG")]
     arguments: Vec<String>,
@@ -34,32 +38,36 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
     let project = repo.project_and_folder()?.0.to_owned();
     let agent = args.agent.map_or_else(|| repo.view()?.last_agent(&args.revision), Ok)?;
-    if !args.print && !MACHINE.has_program(agent.program) {
+    let dry_run = args.run.dry_run;
+    if !args.print && !dry_run && !MACHINE.has_program(agent.program) {
         let cause = format!("{} is not on the PATH", agent.program);
         return Err(Error::not_found(cause).with_hint("--print shows the command instead"));
     }
-    let handover = repo.resume(&args.revision, agent, &args.arguments, MACHINE)?;
+    let handover = repo.resume(&args.revision, agent, &args.arguments, MACHINE, dry_run)?;
     let has_other_files = repo.view()?.files_differ_from(Some(&handover.tip))?;
     drop(repo);
 
     let Handover { launch, branch, tip, abandoned, prompt, repairs, .. } = &handover;
     let submitted = if prompt.is_some() { ", which it will answer" } else { "" };
-    shell.note(format_args!(
-        "Handing {branch} to {} at turn {}{submitted}.",
-        agent.name,
-        tip.number()
-    ));
-    abandoned.iter().for_each(|left| shell.note_left_behind(left));
+    let what = format!("{branch} to {} at turn {}{submitted}", agent.name, tip.number());
+    if !dry_run {
+        shell.note(format_args!("Handing {what}."));
+        abandoned.iter().for_each(|left| shell.note_left_behind(left));
+    } else if !shell.wants_json() {
+        let left = abandoned.as_ref().map(|left| format!(", and leave {left:?} behind"));
+        writeln!(shell.out, "Would hand {what}{}", left.unwrap_or_default())?;
+    }
     repairs.iter().for_each(|repair| shell.warn(repair));
     if has_other_files {
         shell.hint("the files differ from this turn's; `convo restore --from HEAD` brings those");
     }
-    if !agent.installation(&project, MACHINE).is_ok_and(|state| state == Installation::Installed) {
+    let state = agent.installation(&project, MACHINE).unwrap_or(Installation::Incomplete);
+    if state != Installation::Installed {
         shell.warn(format_args!("{} is not being recorded here", agent.name));
-        shell.hint(format_args!("`convo hook install {}` sees to that", agent.name));
+        shell.hint_at_installation(agent, state);
     }
     let command = command_line(&launch.commands, &project)?;
-    if args.print || shell.wants_json() {
+    if args.print && !dry_run || shell.wants_json() {
         let json = json!({
             "agent": agent.name,
             "session": launch.session,
@@ -70,11 +78,12 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             "prompt": prompt,
             "command": command,
             "commands": launch.commands,
+            "dry_run": dry_run,
             "repairs": repairs.iter().collect::<Vec<_>>(),
         });
         shell.result(&json, &command)?;
     }
-    if args.print {
+    if args.print || dry_run {
         return Ok(());
     }
     shell.out.flush()?;

@@ -151,6 +151,45 @@ fn other_changes_to_an_agents_settings_are_taken_back() {
     project.ok("reset --hard 2");
     assert_eq!(project.read(FILE), installed);
     project.ok("reset --hard 1");
-    let status = project.run("status");
-    assert!(!(status.stdout + &status.stderr).contains("restore"));
+    assert!(!project.ok("status").contains("The files have moved on"));
+}
+
+#[test]
+fn hooks_never_go_into_the_home_folder() {
+    let project = Project::empty();
+    project.sh("cd; convo init --no-files; mkdir -p app/src");
+    let at = |folder: &str, arguments: &str| {
+        Ran::of(project.command(arguments).current_dir(project.home().join(folder)), b"")
+    };
+    assert!(at("", "hook install claude-code").fails(1).contains("home folder"));
+    at("app", "hook install claude-code").ok();
+    project.sh("cd; test ! -e .claude; test -d app/.convo; test -f app/.claude/settings.json");
+    let status = at("app/src", "hook status claude-code").ok();
+    assert_eq!(status, format!("claude-code: installed in ../{FILE}\n"));
+}
+
+#[test]
+fn a_store_that_tracks_no_files_is_warned_of() {
+    let warns = |project: Project| project.run("hook install codex").stderr.contains("no files");
+    assert!(warns(Project::on_engine("sqlite")) && !warns(tracked()));
+}
+
+#[test]
+fn status_and_uninstall_need_no_store() {
+    let project = Project::empty();
+    project.sh("convo hook install claude-code; rm -r .convo; mkdir src");
+    let status = project.run("-C src hook status claude-code");
+    assert!(status.stderr.contains("no store") && status.ok().contains(": installed"));
+    project.ok("-C src hook uninstall");
+    assert_eq!(project.sh("ls -A"), "src\n");
+}
+
+#[test]
+fn a_dry_run_installs_and_removes_nothing() {
+    let project = Project::empty();
+    assert!(project.ok("hook install claude-code --dry-run").contains("would install"));
+    assert_eq!(project.sh("ls -A"), "");
+    project.ok("hook install claude-code");
+    assert!(project.ok("hook uninstall claude-code --dry-run").contains("would remove"));
+    assert_eq!(project.json("hook status claude-code")["state"], "installed");
 }

@@ -150,3 +150,24 @@ fn the_agent_starts_in_the_project_with_the_users_arguments() {
         (7, format!("{} --resume --model m\n", project.dir().display()))
     );
 }
+
+#[test]
+fn a_dry_run_writes_no_session_and_moves_nothing() {
+    let project = tracked();
+    Claude::new(&project, 'a').make("a");
+    let everything = || project.sh("convo op log; convo status; find ~");
+    let before = everything();
+    for agent in convo::agent::AGENTS {
+        let plan = project.ok(&format!("resume 2 --dry-run --agent {}", agent.name));
+        assert!(plan.contains("at turn 2, and leave turn 3"), "{plan}");
+    }
+    assert_eq!(everything(), before);
+}
+
+#[test]
+fn an_agent_that_does_not_trust_its_hooks_is_not_sent_to_install_them() {
+    let project = tracked();
+    project.sh("convo hook install codex; convo commit --user hi --assistant yo");
+    let said = project.run("resume --print --agent codex").stderr;
+    assert!(said.contains("trust the folder") && !said.contains("hook install"), "{said}");
+}
