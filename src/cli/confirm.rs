@@ -5,7 +5,6 @@ use std::io::{self, IsTerminal, Write};
 use convo::{Error, Repo, Result};
 
 #[derive(clap::Args)]
-#[command(about = None, long_about = None)]
 pub struct Consent {
     /// Do not ask before destroying data
     #[arg(short, long)]

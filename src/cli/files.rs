@@ -38,7 +38,7 @@ impl FileArgs {
     }
 }
 
-/// For the commands that take an operation back.
+// For the commands that take an operation back.
 #[derive(clap::Args)]
 pub struct UndoArgs {
     /// Print what would happen, and change nothing

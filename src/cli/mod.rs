@@ -6,6 +6,7 @@ mod complete;
 mod confirm;
 mod editor;
 mod files;
+mod habits;
 mod input;
 mod interrupt;
 mod output;
@@ -34,7 +35,11 @@ Naming a turn:
   REV@{link}             The subagent's conversation as that turn left it
   4..9                   After turn 4, through turn 9
 
-Exit codes: 0 done, 1 failed, 2 wrong usage, 3 conflict (nothing changed)";
+Exit codes:
+  0  Done
+  1  Failed
+  2  Wrong usage
+  3  A conflict; nothing was changed";
 
 /// Git for conversations with language models and agents
 #[derive(Parser)]
@@ -52,7 +57,7 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     complete::answer_shell();
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = Cli::try_parse().unwrap_or_else(|error| habits::exit(error));
     let mut shell = Shell::new(global);
     let outcome = shell.enter_directory().and_then(|()| command.run(&mut shell));
     let printed = shell.out.finish();

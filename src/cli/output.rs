@@ -40,6 +40,8 @@ pub struct Output {
     is_held: bool,
     is_closed: bool,
     wants_pager: bool,
+    /// How wide the terminal is, once output to one is paged.
+    pub columns: Option<usize>,
     pager: Option<Child>,
 }
 
@@ -52,13 +54,16 @@ impl Output {
             is_held: false,
             is_closed: false,
             wants_pager: false,
+            columns: None,
             pager: None,
         }
     }
 
     /// Sends what follows through the user's pager, on a terminal.
     pub fn page(&mut self) {
-        self.wants_pager = io::stdout().is_terminal();
+        let size = rustix::termios::tcgetwinsize(io::stdout()).ok();
+        self.wants_pager = size.is_some();
+        self.columns = size.map(|size| size.ws_col.into()).filter(|&columns| columns > 0);
     }
 
     /// Prints nothing until the command has ended. Whoever reads a full pipe may be waiting for a

@@ -12,7 +12,6 @@ use super::render::{Both, count, files, style};
 use super::shell::Shell;
 
 #[derive(clap::Args, Clone, Copy)]
-#[command(about = None, long_about = None)]
 pub struct DryRun {
     /// Print the plan, and change nothing
     #[arg(long)]
@@ -25,9 +24,9 @@ impl DryRun {
     }
 }
 
-/// For the commands that move turns.
+// For the commands that move turns.
 #[derive(clap::Args)]
-#[command(about = None, long_about = None, mut_arg("markers", |arg| arg.requires("files")))]
+#[command(mut_arg("markers", |arg| arg.requires("files")))]
 pub struct MoveArgs {
     /// Merge the moved turns' file changes into the workspace
     #[arg(long)]

@@ -14,7 +14,7 @@ use super::output::{Output, Palette};
 use super::render::{Safe, style};
 
 #[derive(clap::Args, Default)]
-#[command(next_help_heading = "Global options", about = None, long_about = None)]
+#[command(next_help_heading = "Global options")]
 pub struct GlobalArgs {
     /// Run as if in DIR
     #[arg(short = 'C', global = true, value_name = "DIR")]
@@ -85,8 +85,12 @@ impl Shell {
         if self.global.expect.as_deref() == Some("") {
             return Err(Error::usage("--expect is empty: it takes a commit id, or 0 for no turns"));
         }
+        // An empty variable counts as unset, but an empty --on is a script's mistake.
+        let is_unset = |name: &String| {
+            name.is_empty() && env::var_os("CONVO_BRANCH").is_some_and(|set| set.is_empty())
+        };
         Ok(Settings {
-            branch: self.global.on.clone(),
+            branch: self.global.on.clone().filter(|name| !is_unset(name)),
             expect: self.global.expect.clone(),
             author: variable("CONVO_AUTHOR"),
             time: time.transpose().context("CONVO_TIME")?.map(Into::into),

@@ -57,7 +57,7 @@ impl View<'_> {
     }
 }
 
-fn search(
+pub(super) fn search(
     store: &Store,
     commit: &StoredCommit,
     branch: Option<&str>,

@@ -16,11 +16,13 @@
 
 use std::cmp::Reverse;
 
-use crate::object::{CommitId, EntryKind, IdMap, IdSet, Link, LinkKind, Role};
+use super::grep::search;
+use crate::message::Pattern;
+use crate::object::{CommitId, EntryKind, IdMap, IdSet, Link, LinkKind, Record, Role};
 use crate::repo::{Line, NameIndex, Named, Names, TurnRange};
 use crate::store::{Store, StoredCommit};
 use crate::workspace::FilePath;
-use crate::{Result, View};
+use crate::{Result, View, format};
 
 /// Subagents of subagents are followed this far.
 const DEEPEST_SUBAGENT: usize = 8;
@@ -34,7 +36,13 @@ pub struct LogQuery {
     /// List a subagent's turns under the turn that links to them.
     pub follow_links: bool,
     pub limit: Option<usize>,
+    /// Oldest first, with no graph. The limit still keeps the newest.
+    pub reverse: bool,
     pub filter: Filter,
+    /// Only the turns in which the user speaks, and not an agent in the user's name.
+    pub prompts: bool,
+    /// Only the turns with a message or a description that this regular expression matches.
+    pub pattern: Option<String>,
     /// Only the turns that changed these files, or files under these folders.
     pub paths: Vec<FilePath>,
 }
@@ -87,6 +95,15 @@ impl Filter {
     }
 }
 
+fn has_prompt(store: &Store, commit: &StoredCommit) -> Result<bool> {
+    let is_typed = |record: &Record| {
+        record.kind.role().is_some()
+            && !record.kind.is_injected()
+            && format::view(record).iter().any(|message| message.role == Role::User)
+    };
+    Ok(commit.summary.roles.contains(&Role::User) && store.records(commit)?.iter().any(is_typed))
+}
+
 struct Path {
     tip: CommitId,
     /// It holds the turns after this number.
@@ -99,10 +116,23 @@ impl View<'_> {
     pub fn log(
         &self,
         query: &LogQuery,
-        visit: impl FnMut(&LogRow) -> Result<()>,
+        mut visit: impl FnMut(&LogRow) -> Result<()>,
     ) -> Result<Vec<TurnRange>> {
         let (paths, ranges) = self.log_tips(query)?;
-        self.walk(query, paths, visit).map(|()| ranges)
+        if !query.reverse {
+            return self.walk(query, paths, visit).map(|()| ranges);
+        }
+        let (mut rows, mut edges): (_, &[Edge]) = (Vec::new(), &[]);
+        self.walk(query, paths, |row| {
+            let gap: &[Edge] = if row.edges.contains(&Edge::Gap) { &[Edge::Gap] } else { &[] };
+            rows.push((row.commit.clone(), row.names.clone(), row.is_abandoned, row.is_tip, gap));
+            Ok(())
+        })?;
+        while let Some((ref commit, names, is_abandoned, is_tip, gap)) = rows.pop() {
+            visit(&LogRow { commit, names, column: 0, edges, is_abandoned, is_tip, link: None })?;
+            edges = gap;
+        }
+        Ok(ranges)
     }
 
     /// Calls `visit` with each row of the branches, tags and abandoned tips that are wanted.
@@ -124,6 +154,7 @@ impl View<'_> {
             view: self,
             store: self.store(),
             query,
+            pattern: query.pattern.as_ref().map(|text| Pattern::new(text, false)).transpose()?,
             names: self.names(),
             visit: &mut visit,
             forks: IdMap::default(),
@@ -187,6 +218,7 @@ struct Walk<'a> {
     view: &'a View<'a>,
     store: &'a Store,
     query: &'a LogQuery,
+    pattern: Option<Pattern>,
     names: NameIndex<'a>,
     visit: &'a mut dyn FnMut(&LogRow) -> Result<()>,
     /// The paths that fork from each turn.
@@ -283,11 +315,7 @@ impl Walk<'_> {
         path: Option<&Path>,
         link: Option<&Link>,
     ) -> Result<bool> {
-        let LogQuery { filter, paths, .. } = self.query;
-        if self.is_full()
-            || !filter.picks_turn(self.store, commit)?
-            || !(paths.is_empty() || self.view.changes_any(commit, paths)?)
-        {
+        if self.is_full() || !self.is_wanted(commit)? {
             return Ok(false);
         }
         let names = self.names.at(commit.id)?;
@@ -305,6 +333,18 @@ impl Walk<'_> {
         self.edges.clear();
         self.rows += 1;
         Ok(true)
+    }
+
+    fn is_wanted(&self, commit: &StoredCommit) -> Result<bool> {
+        let LogQuery { filter, prompts, paths, .. } = self.query;
+        let matches = |pattern: &Pattern| -> Result<bool> {
+            Ok(pattern.regex().is_match(&commit.facts.description)
+                || !search(self.store, commit, None, pattern, filter)?.is_empty())
+        };
+        Ok(filter.picks_turn(self.store, commit)?
+            && (!prompts || has_prompt(self.store, commit)?)
+            && self.pattern.as_ref().map_or(Ok(true), matches)?
+            && (paths.is_empty() || self.view.changes_any(commit, paths)?))
     }
 
     fn is_full(&self) -> bool {

@@ -13,7 +13,9 @@ mod export;
 #[allow(dead_code)]
 mod faults;
 mod files_model;
+mod habits;
 mod harness;
+mod help;
 mod import;
 mod interrupts;
 mod limits;

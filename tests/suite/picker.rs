@@ -167,3 +167,20 @@ fn a_choice_made_before_the_branch_moved_is_refused() {
 fn without_a_terminal_it_names_the_commands_for_scripts() {
     assert!(Project::with_turns(1).fails(2, "rewind").contains("convo reset"));
 }
+
+#[test]
+fn the_graph_is_cut_to_the_terminals_width() {
+    if !has(&["tmux"]) {
+        return;
+    }
+    let (project, long) = (Project::new(), "長い".repeat(20));
+    project.sh(&format!(
+        "convo commit --user {long}; convo branch b; convo commit --assistant {long}
+        convo --on b commit --assistant {long}!"
+    ));
+    let terminal = Terminal(&project);
+    let script = "CONVO_PAGER=cat convo log --graph --all; echo end; read line";
+    terminal.tmux(&["new-session", "-d", "-x", "40", "-y", "24", "sh", "-c", script]);
+    let screen = terminal.shows("end");
+    assert_eq!((screen.trim().lines().count(), screen.matches("…\n").count()), (5, 3), "{screen}");
+}

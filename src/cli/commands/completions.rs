@@ -4,7 +4,14 @@ use convo::Result;
 use crate::cli::complete::VARIABLE;
 use crate::cli::shell::Shell;
 
+const AFTER_HELP: &str = "\
+The line for your shell's start-up file:
+  ~/.bashrc                     source <(convo completions bash)
+  ~/.zshrc                      autoload -U compinit && compinit; source <(convo completions zsh)
+  ~/.config/fish/config.fish    convo completions fish | source";
+
 #[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
 pub struct Args {
     /// The shell
     #[arg(value_parser = ["bash", "zsh", "fish"])]

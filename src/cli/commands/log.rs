@@ -10,13 +10,13 @@ use serde::Serialize;
 use crate::cli::files;
 use crate::cli::output::Output;
 use crate::cli::render::commit::{Current, gist, heading, said};
-use crate::cli::render::{self, Safe, graph, style};
+use crate::cli::render::{self, Safe, graph, style, width};
 use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Where to start, or which turns to list [default: HEAD]
-    #[arg(value_name = "REV|RANGE")]
+    #[arg(value_name = "REV|RANGE", allow_negative_numbers = true)]
     revisions: Vec<String>,
 
     /// Draw the forks and the subagents, one line a turn
@@ -31,9 +31,17 @@ pub struct Args {
     #[arg(long)]
     oneline: bool,
 
-    /// List at most N turns
+    /// List at most N turns; -N does the same
     #[arg(short = 'n', long = "max-count", value_name = "N")]
     limit: Option<usize>,
+
+    /// List the oldest first
+    #[arg(long, conflicts_with = "graph")]
+    reverse: bool,
+
+    /// List only the turns with a message or a description that matches this regular expression
+    #[arg(long, value_name = "PATTERN")]
+    grep: Option<String>,
 
     /// List only the turns in which the user speaks
     #[arg(long, conflicts_with = "role")]
@@ -42,6 +50,10 @@ pub struct Args {
     /// Show each turn's tokens and changed files
     #[arg(long)]
     stat: bool,
+
+    /// Show each turn's changes to the files
+    #[arg(short, long, conflicts_with = "graph")]
+    patch: bool,
 
     #[command(flatten)]
     filter: FilterArgs,
@@ -81,7 +93,10 @@ struct RowJson {
     files: Option<Vec<FileStatJson>>,
 }
 
-pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
+pub fn run(mut args: Args, shell: &mut Shell) -> Result<()> {
+    let count = |word: &str| word.strip_prefix('-')?.parse().ok();
+    let counts = args.revisions.extract_if(.., |word| count(word).is_some());
+    args.limit = counts.last().and_then(|word| count(&word)).or(args.limit);
     let repo = shell.repo()?;
     let view = repo.view()?;
     let query = LogQuery {
@@ -90,22 +105,23 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         follow_links: args.graph,
         limit: args.limit,
         paths: files::paths(&repo, &args.paths)?,
-        filter: Filter {
-            role: args.filter.role.or(args.prompts.then_some(Role::User)),
-            ..args.filter.filter()
-        },
+        reverse: args.reverse,
+        filter: args.filter.filter(),
+        prompts: args.prompts,
+        pattern: args.grep.clone(),
     };
     let (current, wants_json) = (Current::of(&view)?, shell.wants_json());
+    let has_files = args.stat || args.patch;
     shell.out.page();
     let ranges = view.log(&query, |row| {
         let mut changed =
-            if args.stat { shell.changed_files(&view, row.commit)? } else { Vec::new() };
+            if has_files { shell.changed_files(&view, row.commit)? } else { Vec::new() };
         changed.retain(|file| path::is_picked(&file.path, &query.paths));
         if wants_json {
             return shell.out.json(&RowJson {
                 commit: CommitJson::new(row.commit, &row.names),
                 abandoned: row.is_abandoned,
-                files: args.stat.then(|| FileStatJson::each(view.store(), &changed)).transpose()?,
+                files: has_files.then(|| FileStatJson::each(view.store(), &changed)).transpose()?,
             });
         }
         args.write_row(&mut shell.out, &view, &current, row, &changed)
@@ -146,7 +162,19 @@ impl Args {
             format_args!("{names}{}", palette.paint(style::QUIET, Safe::line(&remark)));
         if self.oneline || self.graph {
             let id = palette.paint(style::ID, commit.id.short());
-            writeln!(out, "{:>2} {id}{decoration} {}", commit.number(), gist(palette, commit))?;
+            let line =
+                format_args!("{:>2} {id}{decoration} {}", commit.number(), gist(palette, commit));
+            match out.columns {
+                Some(columns) => {
+                    let lanes = if self.graph { graph::width(row) } else { 0 };
+                    writeln!(
+                        out,
+                        "{}",
+                        width::cut(&line.to_string(), columns.saturating_sub(lanes))
+                    )?;
+                }
+                None => writeln!(out, "{line}")?,
+            }
         } else {
             writeln!(out, "{}", heading(palette, commit, decoration))?;
             render::message::write_indented(
@@ -155,7 +183,7 @@ impl Args {
                 style::HEADING,
                 &commit.facts.description,
             )?;
-            writeln!(out, "    {}", said(palette, commit, &commit.summary.preview))?;
+            writeln!(out, "    {}", said(palette, commit))?;
         }
         if self.stat {
             let before =
@@ -167,6 +195,9 @@ impl Args {
                 render::tokens(commit.summary.tokens)
             )?;
             render::files::write_stat(out, &format!("{margin}    "), view.store(), changed)?;
+        }
+        for file in changed.iter().filter(|_| self.patch) {
+            render::files::write_patch(out, view.store(), file)?;
         }
         if self.oneline || self.graph { Ok(()) } else { writeln!(out) }
     }

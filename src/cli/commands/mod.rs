@@ -1,4 +1,6 @@
 //! One file a command, with its arguments and one function. They are listed here as `--help` lists them.
+//!
+//! A command is described here alone: a doc comment on a struct of its arguments would replace that.
 
 mod add;
 mod bisect;

@@ -43,12 +43,16 @@ impl Current {
     }
 }
 
-/// `user: Book me a flight`: who speaks, and the description or else the first words.
+/// `user: Book me a flight`: who speaks, and the first words. A description, which nobody said, stands alone.
 pub fn gist(palette: Palette, commit: &StoredCommit) -> impl Display {
-    said(palette, commit, commit.gist())
+    fmt::from_fn(move |f| match commit.facts.description.is_empty() {
+        true => said(palette, commit).fmt(f),
+        false => Safe::line(commit.gist()).fmt(f),
+    })
 }
 
-pub fn said(palette: Palette, commit: &StoredCommit, text: &str) -> impl Display {
+pub fn said(palette: Palette, commit: &StoredCommit) -> impl Display {
+    let text = &commit.summary.preview;
     fmt::from_fn(move |f| match commit.speaker() {
         Some(role) => {
             write!(f, "{}: {}", palette.paint(style::role(role), role), Safe::line(text))

@@ -26,3 +26,8 @@ pub fn write_node(out: &mut Output, row: &LogRow, is_current: bool) -> Result<()
 pub fn lines(columns: usize) -> String {
     "│ ".repeat(columns)
 }
+
+/// How many of a terminal's columns the lines and the node of a row take.
+pub fn width(row: &LogRow) -> usize {
+    2 * (row.column + 1)
+}

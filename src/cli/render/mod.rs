@@ -11,9 +11,12 @@ pub mod style;
 pub mod width;
 
 use std::fmt::{self, Display};
+use std::sync::LazyLock;
+use std::{env, fs};
 
 use convo::object::Time;
 use convo::store::Tokens;
+use jiff::tz::TimeZone;
 use serde::{Serialize, Serializer};
 
 pub use self::safe::Safe;
@@ -56,6 +59,11 @@ pub fn tokens(tokens: Tokens) -> String {
 
 /// In the user's time zone, to the second.
 pub fn local_time(time: Time) -> impl Display {
-    let local = jiff::tz::TimeZone::system().to_datetime(time.timestamp());
+    // `TimeZone::system` lists the whole zone database, which takes a millisecond.
+    static ZONE: LazyLock<TimeZone> = LazyLock::new(|| {
+        let file = env::var_os("TZ").is_none().then(|| fs::read("/etc/localtime").ok()).flatten();
+        file.and_then(|file| TimeZone::tzif("Local", &file).ok()).unwrap_or_else(TimeZone::system)
+    });
+    let local = ZONE.to_datetime(time.timestamp());
     fmt::from_fn(move |f| write!(f, "{}", local.strftime("%Y-%m-%d %H:%M:%S")))
 }
