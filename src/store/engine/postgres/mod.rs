@@ -1,4 +1,5 @@
-//! An engine for many hosts: one PostgreSQL table, and one sequence that numbers the journal.
+//! An engine for many hosts: one PostgreSQL table, one sequence that numbers the journal, and one
+//! function that writes.
 //!
 //! Each call is one unnamed statement, so it takes one round trip, holds no lock while the client
 //! thinks, and leaves nothing in the session for a pooler to lose.
@@ -16,10 +17,8 @@ use super::{Applied, Batch, Engine, JOURNAL, Key, Range, Row, Write, journal_num
 use crate::store::Url;
 use crate::{Error, Result};
 
-/// `{rows}` and `{journal}` stand for the names of the table and the sequence.
-const SCHEMA: &str = "
-    CREATE TABLE IF NOT EXISTS {rows} (key bytea PRIMARY KEY, value bytea);
-    CREATE SEQUENCE IF NOT EXISTS {journal}";
+/// `{rows}`, `{journal}` and `{apply}` stand for the names of the table, the sequence and the function.
+const SCHEMA: &str = include_str!("schema.sql");
 
 const GET: &str = "SELECT key, value FROM {rows} WHERE key = ANY($1) AND value IS NOT NULL";
 
@@ -35,37 +34,7 @@ const SCAN: &str = "
             AND value IS NOT NULL ORDER BY key DESC LIMIT $5)
     ) AS either LIMIT most) AS found";
 
-/// Locks the expected rows in key order, those that are only read in shared mode, so that writers to
-/// different branches pass each other. Absence cannot be locked, so a key that has no row gets one,
-/// with a null value unless it is written: of two statements that race for it, one fails and runs again.
-/// The entry's number is drawn only once the expectations hold.
-const APPLY: &str = "
-    WITH seen AS (
-        SELECT want.key, own.key IS NULL AND shared.key IS NULL AS is_new,
-            want.value IS NOT DISTINCT FROM coalesce(own.value, shared.value) AS holds
-        FROM unnest($1, $2, $3) AS want(key, value, is_written)
-        LEFT JOIN LATERAL
-            (SELECT * FROM {rows} WHERE key = want.key AND is_written FOR UPDATE) AS own ON true
-        LEFT JOIN LATERAL
-            (SELECT * FROM {rows} WHERE key = want.key AND NOT is_written FOR SHARE) AS shared ON true
-    ), ticket AS (
-        SELECT CASE WHEN $8 IS NULL THEN 0 ELSE nextval('{journal}') END AS number
-        WHERE NOT EXISTS (SELECT FROM seen WHERE NOT holds)
-    ), put AS (
-        SELECT key, CASE WHEN is_numbered THEN value || int8send(number) ELSE value END AS value
-        FROM ticket, unnest($4, $5, $6) AS put(key, value, is_numbered)
-    ), claimed AS (
-        INSERT INTO {rows}
-        (SELECT key, put.value FROM ticket, seen LEFT JOIN put USING (key) WHERE is_new ORDER BY key)
-        UNION ALL SELECT $9 || int8send(number), $8 FROM ticket WHERE $8 IS NOT NULL
-    ), replaced AS (
-        INSERT INTO {rows}
-        SELECT * FROM put WHERE NOT EXISTS (SELECT FROM seen WHERE is_new AND seen.key = put.key)
-        ON CONFLICT (key) DO UPDATE SET value = excluded.value
-    ), deleted AS (
-        DELETE FROM {rows} WHERE key = ANY($7) AND EXISTS (SELECT FROM ticket)
-    )
-    SELECT number FROM ticket";
+const APPLY: &str = "SELECT {apply}($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)";
 
 /// A mirror brings entries that already have their numbers, and the sequence must go on from them.
 const CATCH_UP: &str = "SELECT setval('{journal}', $1) FROM {journal} WHERE last_value < $1";
@@ -78,6 +47,25 @@ pub struct Postgres {
     pool: Pool,
     /// Quoted, with its dot; or empty.
     schema: String,
+}
+
+/// Keys and what is put under them, as the arrays that the function takes.
+#[derive(Default)]
+struct Columns<'a> {
+    keys: Vec<&'a Key>,
+    values: Vec<Option<&'a [u8]>>,
+    are_numbered: Vec<bool>,
+}
+
+impl<'a> Columns<'a> {
+    fn push(&mut self, key: &'a Key, write: Option<&'a Write>) {
+        self.keys.push(key);
+        self.values.push(match write {
+            Some(Write::Put(value) | Write::PutNumbered(value)) => Some(value),
+            Some(Write::Delete) | None => None,
+        });
+        self.are_numbered.push(matches!(write, Some(Write::PutNumbered(_))));
+    }
 }
 
 impl Postgres {
@@ -111,8 +99,9 @@ impl Postgres {
     }
 
     fn sql(&self, template: &str) -> String {
-        let name = |name: &str| [&self.schema, name].concat();
-        template.replace("{rows}", &name("convo_rows")).replace("{journal}", &name("convo_journal"))
+        ["rows", "journal", "apply"].iter().fold(template.to_owned(), |sql, name| {
+            sql.replace(&format!("{{{name}}}"), &format!("{}convo_{name}", self.schema))
+        })
     }
 
     /// After a lost answer, the same batch was sent again and found stale. The first one is the cause
@@ -175,34 +164,42 @@ impl Engine for Postgres {
         let mut expected: Vec<_> = batch.expected.iter().collect();
         expected.sort();
         expected.dedup();
-        let (expected_keys, expected_values, are_written): (Vec<_>, Vec<_>, Vec<_>) = expected
-            .into_iter()
-            .map(|(key, value)| (key, value, writes.contains_key(key)))
-            .collect();
-        let (mut puts, mut deleted) = ((Vec::<&Key>::new(), Vec::new(), Vec::new()), Vec::new());
-        for (&key, write) in &writes {
+        let (mut wanted, mut puts, mut deleted) =
+            (Columns::default(), Columns::default(), Vec::new());
+        let (mut expected_values, mut are_written) = (Vec::new(), Vec::new());
+        for (key, value) in expected {
+            wanted.push(key, writes.get(key).copied());
+            expected_values.push(value);
+            are_written.push(writes.contains_key(key));
+        }
+        for (&key, &write) in &writes {
             match write {
-                Write::Put(value) => puts.extend([(key, value, false)]),
-                Write::PutNumbered(value) => puts.extend([(key, value, true)]),
                 Write::Delete => deleted.push(key),
+                _ if wanted.keys.binary_search(&key).is_ok() => {}
+                _ => puts.push(key, Some(write)),
             }
         }
-        if let Some(key) = puts.0.iter().rfind(|key| key.first() == Some(&JOURNAL)) {
+        let journal = writes
+            .iter()
+            .rfind(|(key, write)| key.first() == Some(&JOURNAL) && !matches!(write, Write::Delete));
+        if let Some((key, _)) = journal {
             let (sql, number) = (self.sql(CATCH_UP), journal_number(key)? as i64);
             self.pool.with(|client| client.execute_typed(&sql, &[(&number, Type::INT8)]))?;
         }
         let (sql, mut was_lost) = (self.sql(APPLY), false);
         // Sending it twice is safe, since a batch that has landed has spoilt its own expectations.
         let ticket = self.pool.with(|client| {
-            let ticket = client.query_typed_opt(
+            let ticket = client.query_typed_one(
                 &sql,
                 &[
-                    (&expected_keys, Type::BYTEA_ARRAY),
+                    (&wanted.keys, Type::BYTEA_ARRAY),
+                    (&wanted.values, Type::BYTEA_ARRAY),
+                    (&wanted.are_numbered, Type::BOOL_ARRAY),
                     (&expected_values, Type::BYTEA_ARRAY),
                     (&are_written, Type::BOOL_ARRAY),
-                    (&puts.0, Type::BYTEA_ARRAY),
-                    (&puts.1, Type::BYTEA_ARRAY),
-                    (&puts.2, Type::BOOL_ARRAY),
+                    (&puts.keys, Type::BYTEA_ARRAY),
+                    (&puts.values, Type::BYTEA_ARRAY),
+                    (&puts.are_numbered, Type::BOOL_ARRAY),
                     (&deleted, Type::BYTEA_ARRAY),
                     (&batch.entry, Type::BYTEA),
                     (&vec![JOURNAL], Type::BYTEA),
@@ -211,8 +208,8 @@ impl Engine for Postgres {
             was_lost |= ticket.as_ref().is_err_and(is_disconnection);
             ticket
         });
-        match ticket {
-            Ok(Some(row)) => Ok(Applied::Done(row.get::<_, i64>(0) as u64)),
+        match ticket.map(|row| row.get::<_, Option<i64>>(0)) {
+            Ok(Some(number)) => Ok(Applied::Done(number as u64)),
             Ok(None) if was_lost => self.recognise(&writes).map_err(in_doubt),
             Ok(None) => Ok(Applied::Stale),
             Err(error) => Err(if was_lost { in_doubt(error) } else { error }),
