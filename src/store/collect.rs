@@ -14,8 +14,6 @@ use crate::{Error, Result};
 /// Copies go to the engine once a stream has this many bytes or objects.
 const SPILL_BYTES: usize = 32 << 20;
 const SPILL_OBJECTS: usize = 128 << 10;
-/// The slowest compression is for this much data, which takes it some seconds. The rest gets less.
-const MOST_EFFORT_BYTES: usize = 32 << 20;
 
 const SHORTEST_PAUSE: Duration = Duration::from_millis(500);
 const PAUSE_PER_OBJECT: Duration = Duration::from_micros(10);
@@ -32,7 +30,6 @@ pub struct Collector<'a> {
     weakly_named: IdSet<Id>,
     /// Conversations, then workspace files, which would thin the conversations' frames out.
     streams: [Stream; 2],
-    copied_bytes: usize,
     own_frames: IdSet<Key>,
 }
 
@@ -63,7 +60,6 @@ impl Store {
             kept: IdSet::default(),
             weakly_named: IdSet::default(),
             streams: Default::default(),
-            copied_bytes: 0,
             own_frames: IdSet::default(),
         })
     }
@@ -194,10 +190,7 @@ impl Collector<'_> {
 
     fn spill(&mut self) -> Result<()> {
         for stream in &mut self.streams {
-            self.copied_bytes += stream.bytes;
-            let effort =
-                if self.copied_bytes <= MOST_EFFORT_BYTES { Effort::Most } else { Effort::More };
-            let mut frames = pack::frames(&stream.items, effort)?;
+            let mut frames = pack::frames(&stream.items, Effort::Most)?;
             if !frames.is_empty()
                 && self.store.apply_with_frames(self.epoch.batch(), &mut frames, None)?
                     == Applied::Stale

@@ -11,15 +11,13 @@ use crate::{Error, Result};
 const LARGEST_SECTION: u64 = 1 << 30;
 
 /// How much time to spend on making frames small.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Effort {
     /// For gigabytes of files.
     Least,
     #[default]
     Normal,
-    /// For `gc` of a large store.
-    More,
-    /// For `gc`.
+    /// For `gc`. zstd's highest levels would take twenty times as long, to save a twentieth of a store.
     Most,
 }
 
@@ -33,8 +31,7 @@ pub fn compress(bytes: &[u8], effort: Effort) -> Result<Vec<u8>> {
     let level = match effort {
         Effort::Least => 1,
         Effort::Normal => 3,
-        Effort::More => 7,
-        Effort::Most => 19,
+        Effort::Most => 10,
     };
     COMPRESSOR.with_borrow_mut(|compressor| {
         compressor.set_parameter(CParameter::CompressionLevel(level))?;

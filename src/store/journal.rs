@@ -147,7 +147,7 @@ impl Store {
         batch.expected.extend(runs.iter().flat_map(|(run, _)| gaps(run)));
         let rows = runs.into_par_iter().map(|(run, _)| {
             let key = journal_key(run.last().map_or(0, |(number, _)| *number));
-            Ok((key, Write::Put(encode(run, Effort::More)?)))
+            Ok((key, Write::Put(encode(run, Effort::Most)?)))
         });
         batch.writes.extend(rows.collect::<Result<Vec<_>>>()?);
         self.engine().apply(&batch)

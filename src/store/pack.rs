@@ -83,8 +83,12 @@ pub fn frames(items: &[Item], effort: Effort) -> Result<Vec<NewFrame>> {
 
 /// Larger frames compress better, but reading one object opens all of its section.
 fn runs(mut items: &[Item], effort: Effort) -> Vec<&[Item]> {
-    let (most_bytes, most_objects) =
-        if effort >= Effort::More { (2 << 20, 4096) } else { (512 << 10, 1024) };
+    let (most_bytes, most_objects) = match effort {
+        // A project's files are read one here, one there.
+        Effort::Least => (128 << 10, 1024),
+        Effort::Normal => (512 << 10, 1024),
+        Effort::Most => (2 << 20, 4096),
+    };
     let mut runs = Vec::new();
     while !items.is_empty() {
         let (mut bytes, mut count) = (0, 0);
