@@ -7,8 +7,8 @@ use crate::format::write::{Line, Target, Transcript};
 use crate::format::{self, Format, Provider};
 use crate::message::{self, Message};
 use crate::object::{EntryKind, Facts, Record, Role};
+use crate::store::StoredCommit;
 use crate::store::purged::PLACEHOLDER;
-use crate::store::{StoredCommit, threads};
 use crate::{Error, Result, View, repo};
 
 /// What to take of a conversation.
@@ -36,10 +36,9 @@ pub struct Export {
     pub turns_cut: usize,
 }
 
-impl View<'_> {
-    /// The conversation that ends at `tip`.
-    pub fn export(&self, tip: Option<&StoredCommit>, options: ExportOptions) -> Result<Export> {
-        let mut lines = self.lines(tip, options.queued)?;
+impl Export {
+    /// What `options` take of a conversation's records. It has no title and no state.
+    pub(super) fn of(mut lines: Vec<Line>, options: &ExportOptions) -> Result<Self> {
         let default_target = Target::of(source_provider(&lines));
         let setup = lines.iter().rfind(|line| line.record.kind == EntryKind::Setup);
         let setup = setup.map(|line| line.record.clone());
@@ -51,14 +50,19 @@ impl View<'_> {
             keep_channel(&mut lines, channel);
         }
         let turns_cut = options.max_tokens.map_or(Ok(0), |limit| fit(&mut lines, limit))?;
-        let transcript = Transcript {
-            title: String::new(),
-            lines,
-            setup,
-            as_request: options.request,
-            state: self.state(tip)?,
-        };
-        Ok(Export { transcript, default_target, turns_cut })
+        let transcript =
+            Transcript { lines, setup, as_request: options.request, ..Transcript::default() };
+        Ok(Self { transcript, default_target, turns_cut })
+    }
+}
+
+impl View<'_> {
+    /// The conversation that ends at `tip`.
+    pub fn export(&self, tip: Option<&StoredCommit>, mut options: ExportOptions) -> Result<Export> {
+        let lines = self.lines(tip, std::mem::take(&mut options.queued))?;
+        let mut export = Export::of(lines, &options)?;
+        export.transcript.state = self.state(tip)?;
+        Ok(export)
     }
 
     /// The branch that a revision names, if it names one and not just a turn.
@@ -79,19 +83,22 @@ impl View<'_> {
 
     /// Every record. Those of a turn that a rewrite put after another context are displaced. A turn
     /// made since is not: it was signed over an export that already left their thinking out.
-    fn lines(&self, tip: Option<&StoredCommit>, queued: Vec<Record>) -> Result<Vec<Line>> {
+    pub(super) fn lines(
+        &self,
+        tip: Option<&StoredCommit>,
+        queued: Vec<Record>,
+    ) -> Result<Vec<Line>> {
         let last_turn = tip.map_or(0, StoredCommit::number);
         let mut lines = Vec::with_capacity(last_turn as usize * 3 / 2);
         // The rewritten turns, with the context that each was made in.
         let mut rewritten = Vec::new();
         let store = self.store();
-        let read = threads::survey(store.ancestors(tip.cloned()), |commit, turns| {
+        let read = store.each_turn_of(tip, |commit| {
             let Facts { time, rewrite, .. } = &commit.facts;
             let made_in = rewrite.as_ref().and_then(|rewrite| rewrite.context);
-            turns.push((commit.number(), *time, made_in, store.records(&commit)?));
-            Ok(())
+            Ok((commit.number(), *time, made_in, store.records(commit)?))
         });
-        for (turn, time, made_in, records) in read?.rev() {
+        for (turn, time, made_in, records) in read? {
             let line = |record| Line { record, turn, time, displaced: false };
             lines.extend(records.into_iter().map(line));
             rewritten.extend(made_in.map(|made_in| (turn, made_in)));

@@ -1,6 +1,6 @@
 //! A conversation as its model saw it over time: one context that grows, until a compaction starts another.
 
-use super::ExportOptions;
+use super::{Export, ExportOptions};
 use crate::format::write::Transcript;
 use crate::object::EntryKind;
 use crate::store::StoredCommit;
@@ -18,9 +18,11 @@ pub struct Stretch {
 impl View<'_> {
     /// The stretches of the conversation that ends at `tip`, oldest first.
     pub fn stretches(&self, tip: &StoredCommit) -> Result<Vec<Stretch>> {
-        let (mut stretches, mut end) = (Vec::new(), Some(tip.clone()));
+        let (all, mut stretches) = (self.lines(Some(tip), Vec::new())?, Vec::new());
+        let mut end = Some(tip.number());
         while let Some(last) = end.take() {
-            let transcript = self.export(Some(&last), ExportOptions::default())?.transcript;
+            let through_last = all[..all.partition_point(|line| line.turn <= last)].to_vec();
+            let transcript = Export::of(through_last, &ExportOptions::default())?.transcript;
             let (lines, mut inherited) = (&transcript.lines, 0);
             let compaction = lines
                 .iter()
@@ -29,7 +31,7 @@ impl View<'_> {
                 let turn = lines[at].turn;
                 let kept = lines[at + 1..].iter().take_while(|line| line.turn < turn).count();
                 inherited = at + 1 + kept;
-                end = self.store().turn_number(Some(&last), turn - 1)?;
+                end = Some(turn - 1).filter(|&before| before > 0);
             }
             stretches.push(Stretch { transcript, inherited });
         }

@@ -3,7 +3,7 @@
 use bincode::{Decode, Encode};
 
 use super::frame::{COMMIT, Place, Shape};
-use super::{Store, wrong_kind};
+use super::{Store, threads, wrong_kind};
 use crate::object::{
     ChangeId, Commit, CommitId, Facts, Id, IdSet, Kind, Record, Role, Turn, TurnId, codec,
 };
@@ -240,6 +240,32 @@ impl Store {
                 }
             }
         })
+    }
+
+    /// What `read` makes of each turn through `tip`, oldest first. The skips cut a long conversation
+    /// into spans, which threads read side by side.
+    pub fn each_turn_of<T: Send>(
+        &self,
+        tip: Option<&StoredCommit>,
+        read: impl Fn(&StoredCommit) -> Result<T> + Sync,
+    ) -> Result<impl Iterator<Item = T>> {
+        const SPAN: u64 = SKIP_STRIDES[1];
+        let (mut ends, mut end) = (Vec::new(), tip.cloned());
+        while let Some(commit) = end {
+            end = self.tip(commit.summary.skips[1])?;
+            ends.push(commit);
+        }
+        let read_span = |spans: &mut Vec<_>, end: StoredCommit| {
+            let (number, length) = (end.number(), (end.number() - 1) % SPAN + 1);
+            let turns = self.ancestors(Some(end)).take(length as usize);
+            spans.push((number, turns.map(|commit| read(&commit?)).collect::<Result<Vec<T>>>()?));
+            Ok(())
+        };
+        let spans =
+            threads::share(threads::for_jobs(ends.len()), ends.into_iter(), Vec::new, read_span)?;
+        let mut spans = Vec::from_iter(spans.into_iter().flatten());
+        spans.sort_unstable_by_key(|(number, _)| *number);
+        Ok(spans.into_iter().flat_map(|(_, span)| span.into_iter().rev()))
     }
 
     /// The turns after number `after`, through `tip`, oldest first.

@@ -6,16 +6,24 @@ use std::sync::{Mutex, PoisonError};
 use crate::Result;
 
 /// How many items of a walk a thread takes at a time. No thread is started for fewer.
-const BATCH: usize = 128;
-/// A walk is serial, and cannot feed more threads than this.
-const MOST_SURVEYORS: usize = 4;
+const BATCH: usize = 512;
+/// More threads than this would only wait for the engine.
+const MOST_READERS: usize = 4;
+
+/// How many threads to read with, for so many jobs.
+pub fn for_jobs(count: usize) -> usize {
+    if count < 2 {
+        return 1;
+    }
+    std::thread::available_parallelism().map_or(1, usize::from).min(count).min(MOST_READERS)
+}
 
 /// Passes each item of a walk to `visit`, and returns all that it pushed, in the order of the walk.
 /// The threads take turns at walking, so each finds its batch in its own cache.
 pub fn survey<T, R: Send>(
     mut walk: impl Iterator<Item = Result<T>> + Send,
     visit: impl Fn(T, &mut Vec<R>) -> Result<()> + Sync,
-) -> Result<impl DoubleEndedIterator<Item = R>> {
+) -> Result<impl Iterator<Item = R>> {
     let mut first = Vec::new();
     let mut count = 0;
     for item in walk.by_ref().take(BATCH) {
@@ -29,7 +37,6 @@ pub fn survey<T, R: Send>(
             batch.extend(walk.by_ref().take(BATCH));
             (!batch.is_empty()).then_some(batch)
         };
-        let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let jobs = (1_usize..).zip(std::iter::from_fn(next_batch));
         let work = |done: &mut Vec<_>, (number, batch): (usize, Vec<Result<T>>)| {
             let mut results = Vec::new();
@@ -37,9 +44,7 @@ pub fn survey<T, R: Send>(
             done.push((number, results));
             Ok(())
         };
-        batches.extend(
-            share(threads.min(MOST_SURVEYORS), jobs, Vec::new, work)?.into_iter().flatten(),
-        );
+        batches.extend(share(for_jobs(usize::MAX), jobs, Vec::new, work)?.into_iter().flatten());
         batches.sort_unstable_by_key(|(number, _)| *number);
     }
     Ok(batches.into_iter().flat_map(|(_, results)| results))

@@ -39,7 +39,8 @@ fn copy(transcript: &Transcript) -> Option<String> {
         *is_sound = *is_sound && repair::is_sound_openai(part);
         Ok(())
     };
-    let verdicts = threads::share(2.min(edges.len() - 1), edges.array_windows(), || true, check);
+    let verdicts =
+        threads::share(threads::for_jobs(edges.len() - 1), edges.array_windows(), || true, check);
     verdicts.is_ok_and(|all| !all.contains(&false)).then(|| rows(&messages))
 }
 
