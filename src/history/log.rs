@@ -230,14 +230,22 @@ struct Walk<'a> {
 impl Walk<'_> {
     /// Ends each path where it meets an earlier one. Returns those that meet none.
     fn cut(&mut self, paths: Vec<Path>) -> Result<Vec<Path>> {
-        if paths.len() == 1 {
-            return Ok(paths);
-        }
-        let (mut roots, mut taken) = (Vec::new(), IdSet::default());
+        let (mut paths, mut taken) = (paths.into_iter(), IdSet::default());
+        let Some(first) = paths.next() else { return Ok(Vec::new()) };
+        // The first path is read only as far back as another might meet it.
+        let trunk = self.store.commit(first.tip)?;
+        let (mut unread, end) = (trunk.number(), first.after);
+        let (mut trunk, mut roots) = (self.store.ancestors(Some(trunk)), vec![first]);
         for path in paths {
             let mut turns = self.store.ancestors(Some(self.store.commit(path.tip)?));
             loop {
-                match turns.next().transpose()?.filter(|commit| commit.number() > path.after) {
+                let commit =
+                    turns.next().transpose()?.filter(|commit| commit.number() > path.after);
+                while commit.as_ref().is_some_and(|commit| unread >= commit.number().max(end + 1)) {
+                    taken.extend(trunk.next().transpose()?.map(|commit| commit.id));
+                    unread -= 1;
+                }
+                match commit {
                     Some(commit) if taken.insert(commit.id) => continue,
                     Some(commit) if commit.id == path.tip => {}
                     Some(commit) => self
