@@ -15,10 +15,13 @@ const USER: &str = "user";
 const AGENT: &str = "agent";
 
 pub fn export(transcript: &Transcript, repairs: &mut Repairs) -> String {
-    let views: Vec<Vec<Message>> = transcript.lines.iter().map(|line| view(&line.record)).collect();
+    let is_own = |line: &Line| line.record.format == adk::FORMAT.name;
+    // Its own events are read only for the calls that another format's results may answer.
+    let read = if transcript.lines.iter().all(is_own) { |_: &_| Vec::new() } else { view };
+    let views: Vec<Vec<Message>> = transcript.lines.iter().map(|line| read(&line.record)).collect();
     let (mut events, mut open, mut invocation) = (Vec::new(), OpenCalls::default(), 0);
     for (line, messages) in transcript.lines.iter().zip(&views) {
-        let is_own = line.record.format == adk::FORMAT.name;
+        let is_own = is_own(line);
         if is_own {
             let own = Json::stored(&line.record.bytes).one_or_many();
             events.extend(own.iter().map(|event| event.raw().to_owned()));

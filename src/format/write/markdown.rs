@@ -64,7 +64,10 @@ fn prose(text: &str) -> String {
     let text = printable(text.trim_end());
     let probe = format!("{text}\n\n---");
     let (mut is_contained, mut is_active) = (false, false);
-    for event in Parser::new(&probe) {
+    let events = Parser::new(&probe);
+    // A link defined here would also apply to brackets in every other message.
+    let defines_links = events.reference_definitions().iter().next().is_some();
+    for event in events {
         is_contained = event == Event::Rule;
         is_active |= match event {
             Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Image { .. }) => true,
@@ -72,8 +75,6 @@ fn prose(text: &str) -> String {
             _ => false,
         };
     }
-    // A link defined here would also apply to brackets in every other message.
-    let defines_links = Parser::new(&probe).reference_definitions().iter().next().is_some();
     if is_contained && !is_active && !defines_links { text } else { fenced(&text) }
 }
 
@@ -83,7 +84,8 @@ fn is_script(url: &str) -> bool {
 }
 
 fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let from_first = text.find("```").map_or("", |at| &text[at..]);
+    let longest = from_first.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(3.max(longest + 1));
     format!("{fence}\n{}\n{fence}", printable(text.trim_end_matches('\n')))
 }
@@ -100,13 +102,14 @@ fn literal(text: &str) -> String {
 
 /// Control characters would act on the terminal that the page is printed in.
 pub fn printable(text: &str) -> String {
-    let mut out = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        if c.is_control() && !matches!(c, '\n' | '\t') {
-            out.extend(c.escape_default());
-        } else {
-            out.push(c);
+    let is_unsafe = |c: char| c.is_control() && !matches!(c, '\n' | '\t');
+    let (mut out, mut written) = (String::with_capacity(text.len()), 0);
+    for (at, found) in text.match_indices(is_unsafe) {
+        out.push_str(&text[written..at]);
+        written = at + found.len();
+        if !text[at..].starts_with("\r\n") {
+            out.extend(found.escape_default());
         }
     }
-    out
+    out + &text[written..]
 }
