@@ -8,6 +8,7 @@
 //! | `e` | The epoch, which changes whenever objects are freed |
 //! | `f` frame | A frame |
 //! | `i` id prefix, ordinal, frame | Nothing: the key says where an object is |
+//! | `n` id prefix, name | Nothing: the key says which ref is at a commit, for [`crate::repo`] |
 //! | `o` number | The journal's entries up to that number |
 //! | `r` name | A ref, which belongs to [`crate::repo`] |
 //! | `s` hash | A remote's password or token, which belongs to [`crate::repo`] |
