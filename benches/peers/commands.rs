@@ -1,17 +1,15 @@
 //! Every other command on one table: in small and large stores, made by commits and by import, beside
 //! the nearest thing in git.
 
-use std::time::{Duration, Instant};
-
 use crate::messages::{self, TURNS, Turn};
 use crate::race::{Bench, Contender, Folder, medians};
 use crate::scale::fill;
 use crate::transcript;
 
 const BRANCHES: usize = 10_000;
-/// A cell stops after this long, once it has three rounds.
-const PATIENCE: Duration = Duration::from_secs(1);
-const MOST_ROUNDS: u32 = 21;
+/// A cell gets as many rounds as fit in this time. One that is too slow for three is timed once.
+const PATIENCE_SECONDS: f64 = 1.5;
+const MOST_ROUNDS: usize = 21;
 
 /// What is timed, and what then takes it back. Either may be empty.
 type Job = (&'static str, &'static str);
@@ -187,14 +185,19 @@ impl Pair {
         };
         let sides =
             [(&self.0, own), (&self.1, peer)].into_iter().filter(|(_, job)| *job != NO_PEER);
-        let start = Instant::now();
-        sides.clone().for_each(|(folder, job)| _ = round(folder, job));
-        let rounds = PATIENCE.div_duration_f64(start.elapsed()).clamp(3.0, MOST_ROUNDS.into());
-        let sides = sides.map(|(folder, job)| Contender::new(job.0, move |_| round(folder, job)));
+        let contenders = || {
+            sides.clone().map(|(folder, job)| Contender::new(job.0, move |_| round(folder, job)))
+        };
+        let first = medians(1, contenders());
+        let rounds = PATIENCE_SECONDS / first.iter().map(|(_, seconds)| seconds).sum::<f64>();
+        let times = match MOST_ROUNDS.min(rounds as usize) {
+            ..3 => first,
+            rounds => medians(rounds, contenders()),
+        };
         let show = |(_, seconds): (String, f64)| match seconds * 1e3 {
             ms @ ..20.0 => format!("{ms:.1}"),
             ms => format!("{ms:.0}"),
         };
-        Vec::from_iter(medians(rounds as usize, sides).into_iter().map(show)).join(" / ")
+        Vec::from_iter(times.into_iter().map(show)).join(" / ")
     }
 }
