@@ -16,9 +16,10 @@ use crate::harness::{ENGINES, Project, Ran};
 use crate::store::{conversation, say};
 
 const WRITERS: usize = 8;
-const STORE_FILES: [&str; 8] = [
+const STORE_FILES: [&str; 9] = [
     ".gitignore",
     "format",
+    "purged",
     "stat-cache",
     "store.sqlite",
     "store.sqlite-shm",
