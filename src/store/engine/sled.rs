@@ -65,6 +65,8 @@ impl Sled {
         let path = self.folder.join("sled");
         if let Ok(data) = File::open(path.join("db")) {
             data.lock()?;
+            // Closing would not be enough while another thread's new child process shares the file.
+            data.unlock()?;
             // sled takes the half-written snapshot of a killed process for its latest, and calls the store damaged.
             for entry in std::fs::read_dir(&path)? {
                 let file = entry?.path();
