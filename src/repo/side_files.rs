@@ -23,10 +23,8 @@ const EXTENSIONS: [&str; 4] = ["log", "json", "jsonl", "txt"];
 /// has locked the file.
 pub(crate) fn append(folder: &Path, mut file: &File, lines: &str) -> Result<()> {
     let path = folder.join(FINGERPRINTS);
-    let lines = match fs::read(&path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => lines.into(),
-        read => clean(&codec::decode(&read.context(path.display())?)?, lines.as_bytes()),
-    };
+    let (purged, _) = latest_fingerprints(&path).context(path.display())?;
+    let lines = if purged.is_empty() { lines.into() } else { clean(&purged, lines.as_bytes()) };
     Ok(file.write_all(&lines)?)
 }
 
@@ -58,12 +56,25 @@ pub(super) fn purge(folder: &Path, purged: &Purged) -> Result<()> {
     Ok(())
 }
 
+/// Each purge adds its fingerprints after the last, so a crash tears only its own and leaves no draft.
 fn leave_fingerprints(path: &Path, purged: &Purged) -> Result<()> {
-    let draft = path.with_extension("new");
-    let mut file = File::create(&draft)?;
-    file.write_all(&codec::encode(purged))?;
-    file.sync_all()?;
-    Ok(fs::rename(draft, path)?)
+    let file = File::options().write(true).create(true).truncate(false).open(path)?;
+    file.write_all_at(&codec::encode(purged), latest_fingerprints(path)?.1)?;
+    Ok(file.sync_all()?)
+}
+
+/// The last that were written whole, and where they end.
+fn latest_fingerprints(path: &Path) -> Result<(Purged, u64)> {
+    let bytes = match fs::read(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+        read => read?,
+    };
+    let mut rest = &bytes[..];
+    let each = std::iter::from_fn(|| {
+        let purged = codec::decode_next::<Purged>(&mut rest).ok()?;
+        (!purged.is_empty()).then(|| (purged, (bytes.len() - rest.len()) as u64))
+    });
+    Ok(each.last().unwrap_or_default())
 }
 
 fn clean_in_place(path: &Path, purged: &Purged) -> Result<()> {
