@@ -1,5 +1,7 @@
 //! `grep`: the lines of messages that match a pattern.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use super::Filter;
 use crate::message::Pattern;
 use crate::object::{CommitId, Role};
@@ -18,13 +20,15 @@ pub struct Hit {
 
 impl View<'_> {
     /// Searches these conversations, and with `all` every other too. A turn that several share is
-    /// reported once, under the first. Each conversation's hits are in order.
+    /// reported once, under the first. Each conversation's hits are in order. Once it has `enough`,
+    /// it begins no further conversation.
     pub fn grep(
         &self,
         pattern: &Pattern,
         revisions: &[String],
         all: bool,
         filter: &Filter,
+        enough: usize,
     ) -> Result<Vec<Hit>> {
         let mut tips = Vec::new();
         for revision in revisions {
@@ -44,10 +48,14 @@ impl View<'_> {
             );
             tips.extend(self.abandoned()?.into_iter().map(|named| (None, named.tip)));
         }
-        let store = self.store();
-        let turns = store.each_turn_once(tips.iter().map(|(_, tip)| *tip));
+        let (store, count) = (self.store(), AtomicUsize::new(0));
+        let wanted = tips.iter().take_while(|_| count.load(Relaxed) < enough);
+        let turns = store.each_turn_once(wanted.map(|(_, tip)| *tip));
         let found = threads::survey(turns, |(position, commit), hits| {
             let found = search(store, &commit, tips[position].0.as_deref(), pattern, filter)?;
+            if !found.is_empty() {
+                count.fetch_add(found.len(), Relaxed);
+            }
             hits.extend(found.into_iter().map(|hit| (position, hit)));
             Ok(())
         });

@@ -249,17 +249,25 @@ impl Store {
         tip: Option<&StoredCommit>,
         read: impl Fn(&StoredCommit) -> Result<T> + Sync,
     ) -> Result<impl Iterator<Item = T>> {
-        const SPAN: u64 = SKIP_STRIDES[1];
-        let (mut ends, mut end) = (Vec::new(), tip.cloned());
-        while let Some(commit) = end {
-            end = self.tip(commit.summary.skips[1])?;
-            ends.push(commit);
+        let wrong_skip =
+            || Error::damaged("a turn's summary is wrong").with_hint("`convo fsck` mends it");
+        let (mut ends, mut next) = (Vec::new(), tip.cloned());
+        while let Some(end) = next {
+            next = self.tip(end.summary.skips[1])?;
+            let length = end.number().saturating_sub(next.as_ref().map_or(0, StoredCommit::number));
+            ends.push(Some((end, length)).filter(|_| length > 0).ok_or_else(wrong_skip)?);
         }
-        let read_span = |spans: &mut Vec<_>, end: StoredCommit| {
-            let (number, length) = (end.number(), (end.number() - 1) % SPAN + 1);
-            let turns = self.ancestors(Some(end)).take(length as usize);
-            spans.push((number, turns.map(|commit| read(&commit?)).collect::<Result<Vec<T>>>()?));
-            Ok(())
+        let read_span = |spans: &mut Vec<_>, (end, length): (StoredCommit, u64)| {
+            let (number, start, mut reached) = (end.number(), end.summary.skips[1], Some(end.id));
+            let mut span = Vec::new();
+            for commit in self.ancestors(Some(end)).take(length as usize) {
+                let commit = commit?;
+                span.push(read(&commit)?);
+                reached = commit.parent;
+            }
+            spans.push((number, span));
+            // Skips are derived, and only parents say what the conversation is.
+            (reached == start).then_some(()).ok_or_else(wrong_skip)
         };
         let spans =
             threads::share(threads::for_jobs(ends.len()), ends.into_iter(), Vec::new, read_span)?;

@@ -181,3 +181,30 @@ fn no_way_of_escaping_hides_a_match() {
         !Pattern::new("re(fund|book)", true).unwrap().may_match(br#"{"content":"a caf\u00e9"}"#)
     );
 }
+
+#[test]
+fn a_conversation_that_threads_share_is_exported_and_searched_in_order() {
+    let project = Project::new();
+    let role = |turn: usize| ["assistant", "user"][turn % 2];
+    let message = |turn| serde_json::json!({"role": role(turn), "content": format!("text {turn}")});
+    let messages = Vec::from_iter((1..=2100).map(message));
+    project.write("chat.json", &serde_json::Value::from(messages.clone()).to_string());
+    project.ok("import chat.json --into main");
+    for turns in [1023, 1024, 1025, 2100] {
+        let exported: Vec<serde_json::Value> =
+            serde_json::from_str(&project.ok(&format!("export {turns}"))).unwrap();
+        assert!(exported == messages[..turns], "{turns}");
+    }
+
+    project.sh("convo branch fork 600; convo --on fork commit --user 'text 00'");
+    let found = project.ok("grep --all -l '00$'");
+    let on_main = (1..=21).map(|hundreds| format!("main@{hundreds}00"));
+    assert_eq!(Vec::from_iter(found.lines()), Vec::from_iter(on_main.chain(["fork@601".into()])));
+
+    let pattern = convo::message::Pattern::literal("text 100", false).unwrap();
+    let (repo, revisions) = (project.repo(), ["fork".to_owned(), "main".to_owned()]);
+    let search = |enough| {
+        repo.view().unwrap().grep(&pattern, &revisions, false, &Default::default(), enough).unwrap()
+    };
+    assert_eq!([search(0).len(), search(usize::MAX).len()], [0, 11]);
+}

@@ -44,8 +44,13 @@ pub struct Args {
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let compile = if args.fixed_strings { Pattern::literal } else { Pattern::new };
     let pattern = compile(&args.pattern, args.ignore_case)?;
-    let mut hits =
-        shell.repo()?.view()?.grep(&pattern, &args.revisions, args.all, &args.filter.filter())?;
+    let mut hits = shell.repo()?.view()?.grep(
+        &pattern,
+        &args.revisions,
+        args.all,
+        &args.filter.filter(),
+        usize::MAX,
+    )?;
     if hits.is_empty() {
         shell.exit_code = ExitCode::FAILURE;
     }

@@ -31,8 +31,14 @@ pub fn search(
     Search { text, regex, rev, cursor, limit }: Search,
 ) -> Result<Page<Hit>> {
     let pattern = if regex { Pattern::new(&text, false) } else { Pattern::literal(&text, true) }?;
-    let hits =
-        call.repo.view()?.grep(&pattern, rev.as_slice(), rev.is_none(), &Filter::default())?;
+    let enough = cursor.unwrap_or(0).saturating_add(limit.0 + 1);
+    let hits = call.repo.view()?.grep(
+        &pattern,
+        rev.as_slice(),
+        rev.is_none(),
+        &Filter::default(),
+        enough,
+    )?;
     limit.page_at(cursor, hits, Ok)
 }
 
