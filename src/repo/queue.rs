@@ -57,16 +57,12 @@ impl Queue {
         rest
     }
 
-    /// The ref holds a turn with the entries, then the other objects named. Its data is the changes,
-    /// then the links and the metadata if there are any.
+    /// The ref holds a turn with the entries, then the other objects named. Its data is the rest.
     pub fn decode(store: &Store, value: Option<&RefValue>) -> Result<Self> {
         let Some((turn, value)) = value.and_then(|value| Some((value.id::<Turn>()?, value))) else {
             return Ok(Self::default());
         };
-        let mut data = &value.data[..];
-        let (state, artifacts) = codec::decode_next(&mut data)?;
-        let (links, metadata) =
-            if data.is_empty() { Default::default() } else { codec::decode(data)? };
+        let (state, artifacts, links, metadata) = codec::decode(&value.data)?;
         Ok(Self { entries: store.get(turn)?.entries, state, artifacts, links, metadata })
     }
 
@@ -78,11 +74,7 @@ impl Queue {
         let mut value = RefValue::to(objects.put(&Turn { entries })?);
         value.ids.extend(state.values().chain(artifacts.values()).filter_map(|node| (*node)?.id()));
         value.ids.extend(links.iter().map(|link| link.commit.cast()));
-        codec::encode_into(&(state, artifacts), &mut value.data);
-        if !links.is_empty() || !metadata.is_empty() {
-            codec::encode_into(&(links, metadata), &mut value.data);
-        }
-        Ok(Some(value))
+        Ok(Some(value.with_data(codec::encode(&(state, artifacts, links, metadata)))))
     }
 }
 
