@@ -135,13 +135,13 @@ impl Arrival {
 
     fn take_tree(&mut self, mut tree: Tree, mut cleaned: Option<Id>, is_file: bool) -> Result<Id> {
         if is_file && !self.objects.purged().is_empty() {
-            self.check_references(&tree)?;
             let id = cleaned.unwrap_or_else(|| tree.id().cast());
-            if self
-                .objects
-                .purged()
-                .uncapture(&mut tree, |blob| self.objects.is_cleaned(blob.cast()))?
-            {
+            // The sender leaves out a file that an earlier snapshot has, where a purge may have taken it.
+            let is_purged = |blob: BlobId| {
+                Ok(!self.objects.contains(&[blob.cast()])?[0]
+                    || self.objects.is_cleaned(blob.cast())?)
+            };
+            if self.objects.purged().uncapture(&mut tree, is_purged)? {
                 cleaned = Some(id);
             }
         }
