@@ -98,7 +98,7 @@ fn disturbance(project: &Project, round: usize) -> String {
         3 => "restore --from 1".to_owned(),
         4 => "gc".to_owned(),
         5 => "gc --expire now --yes".to_owned(),
-        _ => format!("purge --text 'leak-{} 1' --yes", round - 5),
+        _ => format!("purge --text 'leak-{} 1' --ahead --yes", round - 5),
     }
 }
 

@@ -20,6 +20,10 @@ pub struct Args {
     #[arg(long, group = "secret")]
     path: Option<PathBuf>,
 
+    /// Go on even if nothing holds the text yet, to keep it out of later writes
+    #[arg(long, conflicts_with = "path")]
+    ahead: bool,
+
     #[command(flatten)]
     consent: Consent,
 }
@@ -32,6 +36,9 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         None => Secret::Text(text.unwrap_or_default().trim().to_owned()),
     };
     let plan = repo.plan_purge(&secret)?;
+    if !args.ahead && args.path.is_none() {
+        plan.check_found()?;
+    }
     let holders = count(plan.holders, "stored object");
     if !args.consent.dry_run {
         let files = count(plan.workspace_files.len(), "workspace file");
@@ -42,10 +49,18 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         repo.purge(&plan)?;
     }
     let files: Vec<_> = plan.workspace_files.iter().map(|path| path.to_string_lossy()).collect();
-    let mut text = format!(
-        "{} it from {holders}",
-        if args.consent.dry_run { "Would purge" } else { "Purged" }
-    );
+    let verb = if args.consent.dry_run { "Would purge" } else { "Purged" };
+    let mut text = match plan.holders {
+        0 if plan.is_in_log => {
+            format!("{verb} it from the operation log; no stored object held it")
+        }
+        0 if plan.is_repeat => "It was purged before, and no stored object holds it".to_owned(),
+        0 if args.consent.dry_run => {
+            "No stored object holds it; it would be kept out of later writes".to_owned()
+        }
+        0 => "No stored object held it; it is kept out of later writes".to_owned(),
+        _ => format!("{verb} it from {holders}"),
+    };
     for file in &files {
         text += &format!("\nStill in the workspace: {}", Safe::line(file));
     }

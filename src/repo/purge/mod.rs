@@ -22,7 +22,7 @@ use crate::{Error, Result, format};
 const LARGEST_SEARCHED_FILE: u64 = 100_000_000;
 
 /// Words that stores and messages are built from, beside the names of formats and namespaces.
-const STRUCTURE: &str = r#"abandoned baseline branch config cursor remote sidecar app-state user-state
+const STRUCTURE: &str = r#"abandoned baseline branch config cursor remote sidecar app-state user-state unwritten
     {"role":"system"} {"role":"assistant","content":"","tool_calls":[{"type":"function","function":{"arguments":
     "tool_call_id" "tool_use_id" "tool_result" "thinking" "signature" "message" "payload" "function_call_output""#;
 
@@ -40,10 +40,29 @@ pub struct PurgePlan {
     purged: Purged,
     /// How many stored messages, values and files hold it.
     pub holders: usize,
+    /// An earlier purge was for the same, and may have been cut short.
+    pub is_repeat: bool,
+    /// The log or a ref holds it, as in a tag's message or a deleted branch's name.
+    pub is_in_log: bool,
     /// The project's files that hold it. A purge leaves them as they are.
     pub workspace_files: Vec<PathBuf>,
     /// The names of the remotes. A purge does not reach them, so any may hold it.
     pub remotes: Vec<String>,
+}
+
+impl PurgePlan {
+    /// Fails if the text is nowhere, which is what a mistyped one looks like. To keep out text that has
+    /// yet to leak, leave this check out.
+    pub fn check_found(&self) -> Result<()> {
+        if self.holders > 0 || self.is_in_log || self.is_repeat || !self.workspace_files.is_empty()
+        {
+            return Ok(());
+        }
+        Err(Error::not_found(
+            "nothing in the store or the workspace holds this text, so nothing was purged",
+        )
+        .with_hint("check its spelling; --ahead keeps it out of later writes all the same"))
+    }
 }
 
 impl Repo {
@@ -57,10 +76,20 @@ impl Repo {
             return Err(Error::invalid(cause).with_hint("include some of what stands beside it"));
         }
         let commits = self.store.inventory()?.commits;
-        match secret {
-            Secret::Text(text) => fingerprints::add_text(&mut purged, text),
-            Secret::Path(path) => self.add_path(&mut purged, path, &commits)?,
-        }
+        // What earlier purges were for must not count as a find.
+        let mut sought = Purged::default();
+        let is_repeat = match secret {
+            Secret::Text(text) => {
+                fingerprints::add_text(&mut purged, text);
+                fingerprints::add_text(&mut sought, text);
+                purged == before
+            }
+            Secret::Path(path) => {
+                self.add_path(&mut purged, path, &commits)?;
+                before.has_path(path)
+            }
+        };
+        let sought = if sought.is_empty() { &purged } else { &sought };
         self.check_structure_survives(&purged, &commits)?;
         let refs = self.view()?.all_refs()?;
         if let Some((name, _)) =
@@ -69,9 +98,15 @@ impl Repo {
             let cause = format!("the name of a {} holds the text", name.namespace());
             return Err(Error::invalid(cause).with_hint("rename or delete that first"));
         }
+        let mut is_in_log = refs.iter().any(|(_, value)| sought.is_in(&value.data));
+        for entry in self.store.journal() {
+            is_in_log |= sought.is_in(&entry?.1);
+        }
         Ok(PurgePlan {
-            holders: self.store.count_holders(&purged)?,
-            workspace_files: self.files_holding(&purged),
+            holders: self.store.count_holders(sought)?,
+            is_repeat,
+            is_in_log,
+            workspace_files: self.files_holding(sought),
             remotes: self.view()?.remotes()?.iter().map(ToString::to_string).collect(),
             before,
             purged,

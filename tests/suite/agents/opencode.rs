@@ -136,6 +136,6 @@ fn a_store_of_no_project_gets_no_transcripts_and_its_neighbours_are_not_purged()
     convo::Repo::create(&project.path("bare"), Default::default(), Default::default()).unwrap();
     assert!(project.fails(2, "--store bare import --agent opencode").contains("opencode export"));
     project.write("bare/serve.log", "Zq81-leak");
-    project.ok("--store bare purge --text Zq81-leak --yes");
+    project.ok("--store bare purge --text Zq81-leak --ahead --yes");
     assert_eq!(project.sh("ls -A; cat bare/serve.log"), "bare\nZq81-leak");
 }
