@@ -55,6 +55,9 @@ impl View<'_> {
             None => self.needed_files_at(tip.as_ref())?.files,
         };
         let baseline = self.baseline()?.filter(|_| disk.is_some());
+        if Lookup::new(files).node(self.store(), path)?.is_none() {
+            return Err(self.absent(path, tip)?);
+        }
         let mut trace = Trace::new(self.store(), files, path)?;
         if let Some(baseline) = baseline {
             let change = FileChange { before: baseline.files, after: files, by: Actor::User };
@@ -73,6 +76,23 @@ impl View<'_> {
             start = files_before(&turn).or(start);
         }
         Ok(Blame { lines: trace.finish(start)?, authors })
+    }
+
+    /// The error for a file that is not there, with the last turn that had it.
+    fn absent(&self, path: &FilePath, tip: Option<StoredCommit>) -> Result<Error> {
+        let error = Error::invalid(format!("{path:?} is not among the files"));
+        for turn in self.store().ancestors(tip) {
+            let turn = turn?;
+            if let Some(then) = self.files_at(Some(&turn))?
+                && Lookup::new(then.files).file(self.store(), path)?.is_some()
+            {
+                let (number, id) = (turn.number(), turn.id.short());
+                return Ok(error.with_hint(format!(
+                    "turn {number} was the last to have it: `convo blame {id} PATH` shows it as it was then"
+                )));
+            }
+        }
+        Ok(error.with_hint("no turn has it either; ignored files are never captured"))
     }
 
     fn author_of(&self, change: &FileChange, turn: &StoredCommit) -> Result<Author> {
@@ -137,7 +157,6 @@ impl<'a> Trace<'a> {
         let node = Lookup::new(files).node(store, path)?;
         let text = contents(store, node)?;
         let problem = match node {
-            None => "is not among the files",
             Some(Node::Tree(_)) => "is a folder",
             Some(Node::NotCaptured) => "was not captured",
             _ if is_binary(&text) => "is not text",
@@ -157,12 +176,7 @@ impl<'a> Trace<'a> {
                 });
             }
         };
-        let error = Error::invalid(format!("{path:?} {problem}"));
-        Err(if node.is_none() {
-            error.with_hint("ignored files are never captured")
-        } else {
-            error
-        })
+        Err(Error::invalid(format!("{path:?} {problem}")))
     }
 
     /// Goes back over one change, which is the `origin` of the lines that it added. Says if there were any.

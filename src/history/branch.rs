@@ -51,6 +51,13 @@ impl Transaction<'_> {
         Ok(Moved { line, tip, abandoned })
     }
 
+    /// Deletes all these branches, or none.
+    pub fn delete_branches(&mut self, names: &[&str], force: bool) -> Result<Vec<Moved>> {
+        let deleted = names.iter().map(|name| self.delete_branch(name, force)).collect();
+        self.set_command(format!("branch -d {}", names.join(" ")));
+        deleted
+    }
+
     pub fn delete_branch(&mut self, name: &str, force: bool) -> Result<Moved> {
         self.set_command(format!("branch -d {name}"));
         let line = self.existing_branch(name)?;

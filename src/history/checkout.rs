@@ -1,7 +1,7 @@
 //! `checkout`: points HEAD at a branch, or detaches it at a turn.
 
 use super::{Moved, Scope};
-use crate::repo::{Line, Queue, Transaction};
+use crate::repo::{Line, Queue, RefChange, RefName, Transaction};
 use crate::store::StoredCommit;
 use crate::{Error, Repo, Result};
 
@@ -23,7 +23,11 @@ impl Transaction<'_> {
         self.restore_files(switched.tip.as_ref(), Scope::Exact)
     }
 
+    /// `-` is where HEAD was before its last switch.
     pub fn checkout(&mut self, revision: &str) -> Result<Moved> {
+        if revision == "-" {
+            return self.checkout(&self.previous_head()?);
+        }
         let line = match self.branch_named(revision)? {
             Some(name) => Line::Branch(name.to_owned()),
             None if revision == "HEAD" || self.line().branch() == Some(revision) => {
@@ -58,6 +62,24 @@ impl Transaction<'_> {
             self.set_queue(&Line::Detached, Queue::default())?;
         }
         self.switch(line, tip)
+    }
+
+    /// A revision for it. A detached HEAD that only moved on has not switched.
+    fn previous_head(&self) -> Result<String> {
+        for operation in self.operations_of(RefName::head())? {
+            let change = operation?.refs.into_iter().find(|change| change.name == RefName::head());
+            if let Some(RefChange { old: Some(old), new: Some(new), .. }) = change
+                && old.data != new.data
+            {
+                return Ok(match old.id::<()>() {
+                    Some(detached) => detached.to_string(),
+                    None if old.data.is_empty() => "0".to_owned(),
+                    None => format!("{}@", old.text()),
+                });
+            }
+        }
+        Err(Error::not_found("HEAD has not been anywhere else")
+            .with_hint("`convo branch` lists the branches"))
     }
 
     /// Points HEAD at `line`, whose tip is `tip`.

@@ -49,6 +49,8 @@ pub struct Committed {
     pub has_grown: bool,
     /// The files that its snapshot could not take.
     pub not_captured: Vec<Skipped>,
+    /// Its snapshot has files that came with a transfer, and are yet to be written in this folder.
+    pub has_unwritten_files: bool,
 }
 
 impl Repo {
@@ -80,6 +82,7 @@ impl Transaction<'_> {
         let mut captured = self.snapshot(by)?;
         let not_captured =
             captured.as_ref().map(|found| found.not_captured.clone()).unwrap_or_default();
+        let has_unwritten_files = captured.is_some() && self.unwritten_files()?.is_some();
         if new.join {
             rest = join(self.store(), rest, captured.as_ref().and_then(|found| found.change))?;
         }
@@ -111,25 +114,26 @@ impl Transaction<'_> {
 
         let inherited = facts.clone();
         self.add_facts(&mut facts, &taken, new)?;
-        if says_nothing
+        let adds_nothing = says_nothing
             && facts == inherited
-            && new.state.is_empty()
-            && captured.as_ref().is_none_or(|found| found.change.is_none())
-            && !new.allow_empty
-            && !new.amend
-        {
-            let cause = "there is nothing to commit";
-            return Err(
-                Error::invalid(cause).with_hint("give a message, as in `convo commit --user TEXT`")
-            );
-        }
+            && captured.as_ref().is_none_or(|found| found.change.is_none());
         captured.inspect(|found| found.add_to(&mut facts));
         (facts.state, facts.shared_state) =
             self.update_state(facts.state, facts.shared_state, &new.state)?;
+        let unsets_nothing = new.state.whole.is_none()
+            && new.state.keys.values().all(Option::is_none)
+            && (facts.state, facts.shared_state) == (inherited.state, inherited.shared_state);
+        if adds_nothing
+            && (new.state.is_empty() || unsets_nothing)
+            && !new.allow_empty
+            && !new.amend
+        {
+            return Err(nothing_to_commit(new, &left));
+        }
         let commit = self.append(parent.as_ref(), &records, facts)?;
         self.set_tip(&line, Some(commit.id))?;
         self.set_queue(&line, left)?;
-        Ok(Committed { commit, line, is_new_branch, has_grown, not_captured })
+        Ok(Committed { commit, line, is_new_branch, has_grown, not_captured, has_unwritten_files })
     }
 
     /// Stages a paused turn with its results. The tools ran before the next turn began, so it takes the
@@ -189,6 +193,21 @@ impl Transaction<'_> {
         }
         Ok(())
     }
+}
+
+/// Names what was asked for and came to nothing. `left` is what stays in the queue.
+fn nothing_to_commit(new: &NewTurn, left: &Queue) -> Error {
+    let detached = new.artifacts.iter().find(|(_, bytes)| bytes.is_none());
+    let (why, hint) = if let Some((name, _)) = detached {
+        (format!(": there is no artifact {name:?}"), "`convo show` lists the artifacts")
+    } else if let Some(key) = new.state.keys.keys().next() {
+        (format!(": the state has no key {key:?}"), "`convo state` prints it")
+    } else if let Some(channel) = new.channel.as_ref().filter(|_| !left.is_empty()) {
+        (format!(": nothing is queued on the channel {channel:?}"), "`convo queue` lists what is")
+    } else {
+        (String::new(), "give a message, as in `convo commit --user TEXT`")
+    };
+    Error::invalid(format!("there is nothing to commit{why}")).with_hint(hint)
 }
 
 /// The facts for a commit that replaces `tip` in place, under the same turn number and change id.

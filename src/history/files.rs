@@ -5,20 +5,24 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 
 use crate::object::{FileChange, Node, Snapshot, TreeId};
+use crate::repo::SavedName;
 use crate::store::StoredCommit;
 use crate::workspace::{self, FileDiff, FilePath, Lookup, Step, hooks, path};
 use crate::{Context, Error, Result, View};
 
 impl View<'_> {
     /// The files at the end of a turn, or for turn 0 before the current conversation's first.
-    /// `None` if the turn has no snapshot. It fails if the snapshot is not in this store.
+    /// `None` if the turn has no snapshot, or a transfer left it out.
     pub fn files_at(&self, turn: Option<&StoredCommit>) -> Result<Option<Snapshot>> {
         let snapshot = match turn {
             Some(commit) => commit.facts.snapshot,
             None => self.files_at_start()?,
         };
-        self.check_files_stored(snapshot.iter().flat_map(|s| [s.files, s.ignore_rules]))
-            .context(name(turn))?;
+        let trees = snapshot.iter().flat_map(|s| [s.files, s.ignore_rules]);
+        if self.lacks_files(trees.clone())? {
+            return Ok(None);
+        }
+        self.check_files_stored(trees).context(name(turn))?;
         Ok(snapshot)
     }
 
@@ -27,9 +31,18 @@ impl View<'_> {
         self.files_at(turn)?.ok_or_else(|| Error::not_found(no_snapshot(turn)))
     }
 
-    /// A file's contents, or a link's target, at the end of a turn.
-    pub fn file(&self, turn: Option<&StoredCommit>, path: &FilePath) -> Result<Bytes> {
-        let (files, turn) = (self.needed_files_at(turn)?.files, name(turn));
+    /// The files at a revision, or those that `saved@{N}` names, and what to call them.
+    pub(super) fn files_named(&self, revision: &str) -> Result<(TreeId, String)> {
+        if let Some(saved) = SavedName::parse(revision) {
+            return Ok((self.saved_files(saved)?, saved.to_string()));
+        }
+        let turn = self.resolve(revision)?;
+        Ok((self.needed_files_at(turn.as_ref())?.files, name(turn.as_ref())))
+    }
+
+    /// A file's contents, or a link's target, at the end of a turn or as an operation saved it.
+    pub fn file(&self, revision: &str, path: &FilePath) -> Result<Bytes> {
+        let (files, turn) = self.files_named(revision)?;
         match Lookup::new(files).node(self.store(), path)? {
             Some(Node::File(id) | Node::Executable(id) | Node::Symlink(id)) => {
                 self.store().blob(id)
@@ -38,7 +51,17 @@ impl View<'_> {
             Some(_) => Err(Error::not_found(format!(
                 "{path} was not captured at {turn}: it was too large, or could not be read"
             ))),
-            None => Err(Error::not_found(format!("{turn} has no file {path:?}"))),
+            None => {
+                let error = Error::not_found(format!("{turn} has no file {path:?}"));
+                Err(match self.repo().file_path(path::to_os(path)) {
+                    Ok(here) if Lookup::new(files).file(self.store(), &here)?.is_some() => {
+                        error.with_hint(format!(
+                            "the path starts at the project's folder; the one here is `{revision}:./{path}`"
+                        ))
+                    }
+                    _ => error,
+                })
+            }
         }
     }
 
@@ -62,9 +85,8 @@ impl View<'_> {
     pub fn changes_any(&self, commit: &StoredCommit, paths: &[FilePath]) -> Result<bool> {
         for change in &commit.facts.file_changes {
             self.check_files_stored([change.before, change.after]).context(name(Some(commit)))?;
-            let (mut before, mut after) = (Lookup::new(change.before), Lookup::new(change.after));
             for path in paths {
-                if before.node(self.store(), path)? != after.node(self.store(), path)? {
+                if workspace::differs_at(self.store(), change.before, change.after, path)? {
                     return Ok(true);
                 }
             }
@@ -89,13 +111,13 @@ impl View<'_> {
     pub fn files_differ_from(&self, turn: Option<&StoredCommit>) -> Result<bool> {
         match turn.and_then(|commit| commit.facts.snapshot) {
             Some(then) if self.tracks_files()? => {
+                let Some(now) = self.baseline()?.filter(|now| now.files != then.files) else {
+                    return Ok(false);
+                };
                 let is_hooks = |file: &FileDiff| hooks::FILES.iter().any(|name| file.path == *name);
-                Ok(self.baseline()?.is_some_and(|now| {
-                    // A snapshot that a transfer left out cannot be compared, and so differs.
-                    now.files != then.files
-                        && !workspace::diff(self.store(), now.files, then.files)
-                            .is_ok_and(|files| files.iter().all(is_hooks))
-                }))
+                Ok(!self.lacks_files([then.files, then.ignore_rules])?
+                    && !workspace::diff(self.store(), now.files, then.files)
+                        .is_ok_and(|files| files.iter().all(is_hooks)))
             }
             _ => Ok(false),
         }
@@ -134,7 +156,12 @@ pub(super) fn snapshot_before(turn: &StoredCommit) -> Option<Snapshot> {
 }
 
 pub(super) fn no_snapshot(turn: Option<&StoredCommit>) -> String {
-    format!("{} has no snapshot of the files", name(turn))
+    match turn.and_then(|commit| commit.facts.snapshot) {
+        Some(_) => {
+            format!("the snapshot of {} is not in this store: a transfer left it out", name(turn))
+        }
+        None => format!("{} has no snapshot of the files", name(turn)),
+    }
 }
 
 fn name(turn: Option<&StoredCommit>) -> String {

@@ -26,6 +26,7 @@ mod restore;
 mod revert;
 pub mod rewind;
 pub mod rewrite;
+mod saved;
 mod scratch;
 pub(crate) mod shared_state;
 pub mod state;

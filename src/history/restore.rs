@@ -2,8 +2,8 @@
 
 use super::files::no_snapshot;
 use super::neighbours::Claim;
-use crate::object::Snapshot;
-use crate::repo::{Transaction, file_conflict};
+use crate::object::{Snapshot, TreeId};
+use crate::repo::{SavedName, Transaction, file_conflict};
 use crate::store::StoredCommit;
 use crate::workspace::{
     self, FileDiff, FilePath, Guard, Lookup, OnConflict, Reason, Skipped, path,
@@ -21,17 +21,26 @@ pub enum Scope<'a> {
     Paths(&'a [FilePath]),
 }
 
+impl<'a> Scope<'a> {
+    /// No paths means all.
+    fn paths(self) -> &'a [FilePath] {
+        if let Self::Paths(paths) = self { paths } else { &[] }
+    }
+}
+
 impl Transaction<'_> {
-    /// Plans to bring back the files of `revision`, and leaves the conversation alone.
-    pub fn restore(&mut self, revision: &str, scope: Scope) -> Result<Option<StoredCommit>> {
-        let turn = self.resolve(revision)?;
-        self.set_command(format!(
-            "restore from turn {}",
-            turn.as_ref().map_or(0, StoredCommit::number)
-        ));
-        self.restore_files(turn.as_ref(), scope)?;
-        self.fail_if_left_alone()?;
-        Ok(turn)
+    /// Plans to bring back the files of `revision`, or those that `saved@{N}` names, and leaves the
+    /// conversation alone.
+    pub fn restore(&mut self, revision: &str, scope: Scope) -> Result<()> {
+        if let Some(name) = SavedName::parse(revision) {
+            self.restore_saved(name, scope.paths())?;
+        } else {
+            let turn = self.resolve(revision)?;
+            let number = turn.as_ref().map_or(0, StoredCommit::number);
+            self.set_command(format!("restore from turn {number}"));
+            self.restore_files(turn.as_ref(), scope)?;
+        }
+        self.fail_if_left_alone()
     }
 
     /// Plans to make the files what they were at `turn`. Call it before the branch moves.
@@ -44,7 +53,7 @@ impl Transaction<'_> {
             self.plan().left_alone = Some(no_snapshot(turn));
             return Ok(());
         };
-        let paths = if let Scope::Paths(paths) = scope { paths } else { &[] };
+        let paths = scope.paths();
         let scan = self.disk()?;
         let (disk, mut not_captured) = (scan.snapshot, scan.not_captured.clone());
         self.check_paths(paths, [disk, target])?;
@@ -57,8 +66,16 @@ impl Transaction<'_> {
             wanted = self.spare_neighbours(wanted, turn, target)?;
         }
         self.write_files(wanted, Guard::Rules(Some(target.ignore_rules)))?;
+        self.list_hand_edits(baseline.files)?;
+        if paths.is_empty() {
+            self.set_unwritten(None);
+        }
+        self.move_baseline(baseline, self.diff_files(baseline, target, paths)?)
+    }
 
-        let (mut recorded, store) = (Lookup::new(baseline.files), self.store());
+    /// Notes the planned writes that replace something other than what was last `recorded`.
+    pub(super) fn list_hand_edits(&mut self, recorded: TreeId) -> Result<()> {
+        let (mut recorded, store) = (Lookup::new(recorded), self.store());
         let mut hand_edits = Vec::new();
         for file in self.planned_writes() {
             if recorded.file(store, &file.path)? != file.before {
@@ -66,7 +83,7 @@ impl Transaction<'_> {
             }
         }
         self.plan().hand_edits = hand_edits;
-        self.move_baseline(baseline, self.diff_files(baseline, target, paths)?)
+        Ok(())
     }
 
     /// For a command that has nothing to do but write files.

@@ -31,7 +31,7 @@ pub(super) const FILES_TRACK: Key = Key {
 pub const FILES_MAX_SIZE: Key = Key {
     name: "files.max-size",
     default: Some("100MB"),
-    about: "the largest file that a snapshot captures, such as 500KB or 1GB",
+    about: "the largest file that a snapshot captures, such as 500KB, up to the limit of 1 GiB",
     accepts: |text| parse_size(text).is_some_and(|size| size <= crate::store::LARGEST_BLOB as u64),
 };
 

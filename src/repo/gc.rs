@@ -50,10 +50,15 @@ impl Repo {
         Ok(Collected { objects, expired_operations })
     }
 
-    /// The size of the store's folder, if it has one.
+    /// The size of the store's folder, if it has one. SQLite's shared memory holds no data, and is
+    /// there only while the store is open.
     pub fn disk_bytes(&self) -> Option<u64> {
-        let size =
-            |folder| WalkDir::new(folder).into_iter().flatten().flat_map(|entry| entry.metadata());
+        let size = |folder| {
+            let entries = WalkDir::new(folder).into_iter().flatten();
+            let kept =
+                entries.filter(|entry| !entry.file_name().as_encoded_bytes().ends_with(b"-shm"));
+            kept.flat_map(|entry| entry.metadata())
+        };
         self.folder()
             .map(|folder| size(folder).filter(|file| file.is_file()).map(|file| file.len()).sum())
     }

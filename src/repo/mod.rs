@@ -37,7 +37,7 @@ pub use self::operation::{FileWrites, Operation, Purpose, RefChange};
 pub use self::purge::{PurgePlan, Secret};
 pub use self::queue::{KeyChanges, Queue};
 pub use self::refs::{Line, RefName, RefValue, SCOPES, check_name};
-pub use self::revision::{TurnRange, colon_after_revision, is_turn_number};
+pub use self::revision::{SavedName, TurnRange, colon_after_revision, is_turn_number};
 pub use self::roster::{Process, Roster, RosterLock, Session};
 pub use self::transaction::Transaction;
 pub use self::view::{Named, View};
@@ -151,6 +151,12 @@ impl Repo {
     /// The folder that holds `.convo`, unless the store was opened by its own path.
     pub fn project(&self) -> Option<&Path> {
         self.project.as_deref()
+    }
+
+    /// The nearest project above this one, whose store this one hides from commands run inside it.
+    pub fn outer_project(&self) -> Option<&Path> {
+        let mut above = self.project()?.ancestors().skip(1);
+        above.find(|folder| Store::exists_in(&folder.join(STORE_FOLDER)))
     }
 
     /// The project's folder and the store's, for what cannot be done without a workspace.

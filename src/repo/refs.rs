@@ -25,6 +25,7 @@ impl RefName {
     pub const ABANDONED: &str = "abandoned";
     pub const QUEUE: &str = "queue";
     pub const BASELINE: &str = "baseline";
+    pub const UNWRITTEN: &str = "unwritten";
 
     pub fn new(namespace: &str, name: &str) -> Self {
         Self([namespace, "/", name].concat())
@@ -42,6 +43,11 @@ impl RefName {
     /// It holds a snapshot: the tree of files, then the tree of ignore rules.
     pub fn baseline() -> Self {
         Self(Self::BASELINE.to_owned())
+    }
+
+    /// Its data is a snapshot that a transfer brought, and whose files this folder has yet to get.
+    pub fn unwritten() -> Self {
+        Self(Self::UNWRITTEN.to_owned())
     }
 
     pub fn branch(name: &str) -> Self {

@@ -39,8 +39,17 @@ impl Repo {
     pub fn transact<T>(
         &self,
         command: &str,
-        mut work: impl FnMut(&mut Transaction) -> Result<T>,
+        work: impl FnMut(&mut Transaction) -> Result<T>,
     ) -> Result<T> {
+        Ok(self.transact_numbered(command, work)?.0)
+    }
+
+    /// As [`Self::transact`], with the operation's number, or 0 if there is none.
+    pub(super) fn transact_numbered<T>(
+        &self,
+        command: &str,
+        mut work: impl FnMut(&mut Transaction) -> Result<T>,
+    ) -> Result<(T, u64)> {
         for attempt in 1.. {
             let mut tx = Transaction::new(self.writable_view()?, command);
             match work(&mut tx).and_then(|outcome| {
@@ -49,7 +58,7 @@ impl Repo {
             }) {
                 Ok((outcome, Applied::Done(number))) => {
                     self.tidy(number);
-                    return Ok(outcome);
+                    return Ok((outcome, number));
                 }
                 Ok((_, Applied::Stale)) => {}
                 Err(error) if tx.is_overtaken(&error) => {}

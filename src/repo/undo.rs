@@ -99,6 +99,8 @@ impl Transaction<'_> {
                 _ if current == change.new => change.old.clone(),
                 // Someone has picked the path up, or left it, since. Either way it stays reachable.
                 RefName::ABANDONED => current,
+                // It tells of the folder, which any branch may have filled since.
+                RefName::UNWRITTEN => current,
                 // Every branch moves the baseline. It goes back only as far as the files do.
                 RefName::BASELINE => {
                     let step = change.baseline_step().filter(|_| operation.files.is_some());

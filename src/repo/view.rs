@@ -111,18 +111,18 @@ impl<'repo> View<'repo> {
         Ok(self.get(&RefName::branch(name))?.is_some())
     }
 
-    /// Fails, with the nearest name, unless the current branch exists or is the one that HEAD awaits.
+    /// Whether the current branch is a name that nothing has used yet, and not the one that HEAD awaits.
+    pub fn is_line_unknown(&self) -> Result<bool> {
+        let Some(name) = self.line.branch() else { return Ok(false) };
+        Ok(!self.has_branch(name)?
+            && self.get(&self.line.queue_ref())?.is_none()
+            && self.head()? != self.line)
+    }
+
+    /// Fails, with the nearest name, if the current branch is unknown.
     pub fn check_line(&self) -> Result<()> {
         match self.line.branch() {
-            Some(name)
-                if !self.has_branch(name)? && self.get(&self.line.queue_ref())?.is_none() =>
-            {
-                if self.head()? == self.line {
-                    Ok(())
-                } else {
-                    Err(self.unknown_name("branch", name)?)
-                }
-            }
+            Some(name) if self.is_line_unknown()? => Err(self.unknown_name("branch", name)?),
             _ => Ok(()),
         }
     }

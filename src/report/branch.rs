@@ -73,19 +73,16 @@ pub struct QueuedJson {
     pub queued: usize,
 }
 
-/// A branch that was deleted, and the tip that it leaves behind.
+/// A branch that was deleted, and the commit that it was at.
 #[derive(Serialize, JsonSchema)]
 pub struct DeletedJson {
     branch: String,
-    abandoned: Option<CommitId>,
+    id: Option<CommitId>,
 }
 
 impl DeletedJson {
     pub fn new(moved: &Moved) -> Self {
-        Self {
-            branch: moved.line.to_string(),
-            abandoned: moved.abandoned.as_ref().map(|tip| tip.id),
-        }
+        Self { branch: moved.line.to_string(), id: moved.abandoned.as_ref().map(|tip| tip.id) }
     }
 }
 

@@ -120,7 +120,7 @@ pub struct PositionJson {
     #[serde(flatten)]
     tip: Tip,
     /// The old tip, if turns were left behind.
-    abandoned: Option<CommitId>,
+    left_behind: Option<CommitId>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -145,7 +145,8 @@ impl PositionJson {
             Some(tip) => Tip::Turn(CommitJson::named(&repo.view()?, tip)?.into()),
             None => Tip::Start { id: (), turn: 0 },
         };
-        let (branch, abandoned) = (line.branch().map(str::to_owned), abandoned.map(|left| left.id));
-        Ok(Self { branch, tip, abandoned })
+        let (branch, left_behind) =
+            (line.branch().map(str::to_owned), abandoned.map(|left| left.id));
+        Ok(Self { branch, tip, left_behind })
     }
 }

@@ -37,7 +37,10 @@ impl Store {
         let creating = File::open(folder)?;
         creating.lock()?;
         if Self::exists_in(folder) {
-            return Err(Error::invalid(format!("{} is already a convo store", folder.display())));
+            let cause = format!("{} is already a convo store", folder.display());
+            return Err(
+                Error::invalid(cause).with_hint("to replace it, move that folder aside first")
+            );
         }
         refuse_foreign_files(folder)?;
         fs::set_permissions(folder, fs::Permissions::from_mode(OWNER_ONLY))?;

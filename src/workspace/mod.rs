@@ -38,7 +38,7 @@ pub use self::plan::{Guard, Plan, Reason, Skipped};
 pub use self::restore::Drafts;
 pub use self::scan::Scan;
 pub use self::scratch::write_scratch;
-pub use self::tree::{FileDiff, Lookup, diff, edit, empty_tree};
+pub use self::tree::{FileDiff, Lookup, diff, differs_at, edit, empty_tree};
 use crate::{Context, Result};
 
 /// In the store's folder. It is the stat cache, the workspace's lock, and the file system's clock.

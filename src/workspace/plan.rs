@@ -25,6 +25,8 @@ pub struct Plan {
     pub skipped: Vec<Skipped>,
     /// Written files that held changes which no turn has. The operation saves them.
     pub hand_edits: Vec<FilePath>,
+    /// The operation that holds the files which were replaced or removed, once it is stored.
+    pub saved_by: Option<u64>,
     /// Written files that got conflict markers.
     pub marked: Vec<FilePath>,
     /// Why all the files were left alone, if they were.
@@ -68,6 +70,8 @@ pub enum Reason {
     ChangedBy(String),
     /// It changed while several agents were at work.
     UnknownAuthor,
+    /// None of the turns in question holds its change.
+    OutsideTurns,
 }
 
 impl fmt::Display for Reason {
@@ -83,6 +87,7 @@ impl fmt::Display for Reason {
             Self::Conflict => f.write_str("a conflict that markers cannot show"),
             Self::ChangedBy(branch) => write!(f, "changed by the conversation on {branch}"),
             Self::UnknownAuthor => f.write_str("changed while several agents were at work"),
+            Self::OutsideTurns => f.write_str("changed, but not by the turns that were taken back"),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, hash_map};
 use bstr::ByteSlice;
 
 use super::path::{self, DEEPEST, FilePath};
-use crate::object::{IdMap, Node, Object, Tree, TreeId};
+use crate::object::{IdMap, Kind, Node, Object, Tree, TreeId, codec};
 use crate::store::{Store, Writer};
 use crate::{Error, Result};
 
@@ -111,6 +111,30 @@ impl Comparison<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether two trees differ at or under `path`. It goes down both at once, until they are the same.
+pub fn differs_at(store: &Store, before: TreeId, after: TreeId, path: &[u8]) -> Result<bool> {
+    let (mut before, mut after) = (Some(Node::Tree(before)), Some(Node::Tree(after)));
+    for name in path::names(path) {
+        if before == after {
+            break;
+        }
+        (before, after) = (child(store, before, name)?, child(store, after, name)?);
+    }
+    Ok(before != after)
+}
+
+/// One entry of a folder, found without copying the names of the others.
+fn child(store: &Store, node: Option<Node>, name: &[u8]) -> Result<Option<Node>> {
+    let Some(id) = folder(node).filter(|&id| id != empty_tree()) else {
+        return Ok(node.filter(|&node| node == Node::NotCaptured));
+    };
+    let (Kind::Tree, bytes) = store.read(id.cast())? else {
+        return Err(Error::damaged(format!("object {} is not a tree", id.short())));
+    };
+    let (entries, _) = codec::decode_borrowed::<Vec<(&[u8], Node)>>(&bytes)?;
+    Ok(entries.into_iter().find(|(entry, _)| *entry == name).map(|(_, node)| node))
 }
 
 /// Finds paths in one tree, and reads each folder once.

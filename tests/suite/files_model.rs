@@ -125,8 +125,8 @@ impl World {
             .unwrap();
         let work = |tx: &mut Transaction| match choice {
             0 | 1 => tx.reset(&turn, ResetMode::Hard).map(drop),
-            2 => tx.restore(&turn, Scope::Own).map(drop),
-            3 => tx.restore(&turn, Scope::Paths(&path)).map(drop),
+            2 => tx.restore(&turn, Scope::Own),
+            3 => tx.restore(&turn, Scope::Paths(&path)),
             4 => tx.reset(&turn, ResetMode::Keep).map(drop),
             5 => tx.reset(&turn, ResetMode::Chat).map(drop),
             6 => tx.revert(&turn).map(drop),

@@ -136,7 +136,7 @@ fn a_dry_run_deletes_no_branch_tag_or_queued_message() {
         assert!(project.ok(&format!("{command} --dry-run")).starts_with("Would d"), "{command}");
     }
     project.fails(1, "branch -d main --dry-run");
-    project.fails(2, "branch new --dry-run");
+    project.fails(2, "branch -m new --dry-run");
     assert_eq!(project.ok("op log"), operations);
 }
 

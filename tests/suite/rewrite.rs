@@ -174,9 +174,9 @@ fn only_a_truncating_edit_leaves_an_abandoned_tip() {
     let project = Project::new();
     project.ok("commit --user a --assistant b");
     say(&project, "main", "c");
-    assert_eq!(project.json("edit 1 --message 2 --text B")["abandoned"], Value::Null);
+    assert_eq!(project.json("edit 1 --message 2 --text B")["left_behind"], Value::Null);
     let old = project.id("main");
-    assert_eq!(project.json("edit 1 --text A --truncate")["abandoned"], old);
+    assert_eq!(project.json("edit 1 --text A --truncate")["left_behind"], old);
     assert_eq!(sent(&project), "A");
     assert_eq!(project.previews("--all").len(), 3);
 }

@@ -59,7 +59,7 @@ fn the_back_button_keeps_the_name_and_deletes_nothing() {
         let ids = ["one", "two", "three"]
             .map(|text| api.post("branches/a%2Fb/turns", says(text))["id"].clone());
         let back = api.post("branches/a%2Fb/reset", json!({"to": "1"}));
-        assert_eq!((&back["id"], &back["abandoned"]), (&ids[0], &ids[2]));
+        assert_eq!((&back["id"], &back["left_behind"]), (&ids[0], &ids[2]));
         api.post("branches/a%2Fb/turns", says("again"));
         // On sled, these would wait for ever on a server that held the store.
         assert_eq!(project.previews("a/b"), ["one", "again"]);

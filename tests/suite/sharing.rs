@@ -119,7 +119,9 @@ fn a_mirror_has_everything() {
         echo second > a.txt; convo commit --assistant two; convo edit 1 --text uno
         convo commit --user three; convo reset 2; convo tag v1 -m note; convo add --user queued
         convo import chat.jsonl --into imported; convo import chat.jsonl");
-    let mirror = clone_of(project.dir(), "--mirror --engine sled");
+    let mirror = Project::empty();
+    mirror.write("a.txt", "second");
+    mirror.ok(&format!("clone --mirror --engine sled '{}' .", project.dir().display()));
     for command in [
         "--json log --all",
         "--json op log",
@@ -385,7 +387,7 @@ fn a_clone_goes_on_from_the_latest_shared_state() {
 fn a_pulled_file_whose_name_was_purged_is_not_captured() {
     let (project, copy) = (Project::empty(), Project::empty());
     project.sh("echo x > secret-name; echo y > plain; convo init; convo commit --user one");
-    copy.sh("convo init; convo purge --text secret-name --yes");
+    copy.sh("convo init; convo purge --text secret-name --ahead --yes");
     copy.ok(&format!("pull '{}'", project.dir().display()));
     assert_eq!(copy.sh("convo restore --from 1 --exact > /dev/null; ls"), "plain\n");
 }
@@ -451,7 +453,9 @@ fn purged_history_travels_and_purged_text_does_not_come_back() {
     before.sh("convo checkout -b late; convo commit --user 'repeat hunter2hunter2'");
     project.ok(&format!("pull '{}' late", before.dir().display()));
     assert_eq!(project.previews("-n 1 late"), ["repeat [purged]"]);
-    assert!(project.fails(1, "cat late:b.txt").contains("not captured"));
+    for file in ["a.txt", "b.txt"] {
+        assert!(project.fails(1, &format!("cat late:{file}")).contains("not captured"));
+    }
     let mirror = clone_of(project.dir(), "--mirror");
     mirror.ok("commit --user hunter2hunter2");
     assert!([&project, &after, &mirror].iter().all(|copy| !holds(copy, "hunter2hunter2")));

@@ -25,7 +25,14 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         return Err(Error::usage("there is nothing to add")
             .with_hint("give a message, as in `convo add --user TEXT`"));
     }
-    let queued = shell.repo()?.add(&records, args.channel.as_deref(), &args.labels)?;
+    let repo = shell.repo()?;
+    let is_new = repo.settings.branch.is_some() && repo.view()?.is_line_unknown()?;
+    let queued = repo.add(&records, args.channel.as_deref(), &args.labels)?;
+    if let Some(branch) = repo.settings.branch.as_ref().filter(|_| is_new) {
+        shell.note(format_args!(
+            "Started a new, empty conversation on {branch}. It is listed from its first commit on."
+        ));
+    }
     let text = format!("Queued {}; the queue has {queued}", count(records.len(), "message"));
     shell.result(&QueuedJson { added: records.len(), queued }, text)
 }

@@ -2,7 +2,9 @@ use std::io::{self, IsTerminal};
 
 use convo::repo::Named;
 use convo::report::{BranchJson, DeletedJson};
-use convo::{Result, View};
+use convo::workspace::Plan;
+use convo::{Error, Repo, Result, View};
+use serde_json::json;
 use unicode_width::UnicodeWidthStr;
 
 use crate::cli::render::commit::brief;
@@ -15,11 +17,11 @@ pub struct Args {
     #[arg(value_name = "BRANCH")]
     name: Option<String>,
 
-    /// Where a new branch starts [default: HEAD], or with -m the new name
-    #[arg(value_name = "REV", conflicts_with = "delete")]
-    second: Option<String>,
+    /// Where a new branch starts [default: HEAD]; with -m the new name; with -d more branches
+    #[arg(value_name = "REV")]
+    more: Vec<String>,
 
-    /// Delete the branch; its turns stay, as an abandoned path
+    /// Delete the branches; their turns stay, as abandoned paths
     #[arg(short, long, short_alias = 'D', requires = "name")]
     delete: bool,
 
@@ -31,43 +33,72 @@ pub struct Args {
     #[arg(short, long, requires = "name")]
     force: bool,
 
-    /// Say what would be deleted, and change nothing
-    #[arg(long, requires = "delete")]
+    /// Say what would be made, moved or deleted, and change nothing
+    #[arg(long, requires = "name", conflicts_with = "rename")]
     dry_run: bool,
 
     /// List each branch's last turn, also when piped
     #[arg(short, long, conflicts_with = "name")]
     verbose: bool,
+
+    /// List the branches, as is the default
+    #[arg(short, long, short_alias = 'l', alias = "list", conflicts_with = "name")]
+    all: bool,
+
+    /// Print the current branch's name, or nothing if HEAD is detached
+    #[arg(long, conflicts_with_all = ["name", "all", "verbose"])]
+    show_current: bool,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
-    let moved = match (&args.name, args.second.as_deref()) {
+    let moved = match (&args.name, &args.more[..]) {
         (None, _) => {
             let view = repo.view()?;
-            return list(shell, &view, &view.branches()?, view.line().branch(), args.verbose);
+            let current = view.line().branch();
+            return match current {
+                _ if !args.show_current => {
+                    list(shell, &view, &view.branches()?, current, args.verbose)
+                }
+                None if !shell.wants_json() => Ok(()),
+                _ => shell.result(&json!({"branch": current}), current.unwrap_or_default()),
+            };
         }
-        (Some(name), _) if args.delete => {
-            let moved = repo.transact_unless(args.dry_run, "branch -d", |tx| {
-                tx.delete_branch(name, args.force)
-            })?;
-            let (verb, was) =
-                if args.dry_run { ("Would delete", "is") } else { ("Deleted", "was") };
-            return shell.result(
-                &DeletedJson::new(&moved),
-                format_args!(
-                    "{verb} {name}, which {was} at {}",
-                    brief(shell.out.palette, moved.abandoned.as_ref())
-                ),
-            );
-        }
-        (Some(old), Some(new)) if args.rename => repo.rename_branch(Some(old), new, args.force)?,
-        (Some(new), None) if args.rename => repo.rename_branch(None, new, args.force)?,
+        (Some(_), _) if args.delete => return delete(&args, shell, &repo),
+        (Some(_), [_, _, ..]) => return Err(Error::usage("only -d takes more than two names")),
+        (Some(old), [new]) if args.rename => repo.rename_branch(Some(old), new, args.force)?,
+        (Some(new), []) if args.rename => repo.rename_branch(None, new, args.force)?,
         (Some(name), revision) => {
-            repo.create_branch(name, revision.unwrap_or("HEAD"), args.force)?
+            let revision = revision.first().map_or("HEAD", String::as_str);
+            repo.transact_unless(args.dry_run, &format!("branch {name}"), |tx| {
+                tx.create_branch(name, revision, args.force)
+            })?
         }
     };
-    shell.position(&repo, &moved.line, moved.tip.as_ref(), moved.abandoned.as_ref())
+    let (tip, left) = (moved.tip.as_ref(), moved.abandoned.as_ref());
+    if !args.dry_run {
+        return shell.position(&repo, &moved.line, tip, left);
+    }
+    left.inspect(|left| {
+        shell.note(format_args!(
+            "Would leave behind turn {} ({}).",
+            left.number(),
+            left.id.short()
+        ));
+    });
+    shell.position_and_files(&repo, &moved.line, tip, left, &Plan::default(), true)
+}
+
+fn delete(args: &Args, shell: &mut Shell, repo: &Repo) -> Result<()> {
+    let names = Vec::from_iter(args.name.iter().chain(&args.more).map(String::as_str));
+    let deleted = repo
+        .transact_unless(args.dry_run, "branch -d", |tx| tx.delete_branches(&names, args.force))?;
+    let (verb, was) = if args.dry_run { ("Would delete", "is") } else { ("Deleted", "was") };
+    deleted.iter().try_for_each(|moved| {
+        let tip = brief(shell.out.palette, moved.abandoned.as_ref());
+        let text = format!("{verb} {}, which {was} at {tip}", moved.line);
+        shell.result(&DeletedJson::new(moved), text)
+    })
 }
 
 /// Lists branches or tags: just the names for a pipe, and with their turns for a person.

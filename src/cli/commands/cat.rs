@@ -12,7 +12,7 @@ use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A turn and a path from the project's folder, or from here if it starts with ./ or ../
+    /// A turn or saved@{N}, and a path from the project's folder, or from here if it starts with ./ or ../
     #[arg(value_name = "REV:PATH")]
     what: OsString,
 
@@ -34,7 +34,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             let is_from_here =
                 [&b"./"[..], b"../", b"/"].iter().any(|start| file.starts_with(start));
             let file = if is_from_here { repo.file_path(path::to_os(file))? } else { file.into() };
-            view.file(view.resolve(&revision.to_str_lossy())?.as_ref(), &file)?
+            view.file(&revision.to_str_lossy(), &file)?
         }
     };
     if shell.wants_json() {

@@ -5,7 +5,7 @@ use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A branch to switch to, or any other turn to detach HEAD at
+    /// A branch to switch to, `-` for the one before, or any other turn to detach HEAD at
     #[arg(value_name = "REV", required_unless_present = "new_branch")]
     revision: Option<String>,
 

@@ -54,8 +54,8 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let view = repo.view()?;
     let tip = view.tip()?;
     if repo.project().is_some()
-        && view.files_differ_from(tip.as_ref())?
-        && view.files_at(tip.as_ref()).is_ok()
+        && (view.files_differ_from(tip.as_ref())?
+            || args.mirror && view.unwritten_files()?.is_some())
     {
         shell.hint("no file was written; `convo restore --from HEAD` there brings the last turn's");
     }

@@ -94,6 +94,9 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         shell.note(format_args!("Started a new, empty conversation on {}.", done.line));
     }
     shell.report_not_captured(&done.not_captured);
+    if done.has_unwritten_files {
+        shell.hint("the turn keeps the conversation's files, which were never written here; `convo restore --from HEAD` writes them");
+    }
     shell.position(&repo, &done.line, Some(&done.commit), None)
 }
 

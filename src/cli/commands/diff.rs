@@ -3,9 +3,10 @@ use std::process::ExitCode;
 
 use bytes::Bytes;
 use convo::history::{KeyDiff, MessageDiff};
-use convo::report::{DiffJson, FileStatJson};
+use convo::repo::SavedName;
+use convo::report::{DiffJson, FileJson, FileStatJson};
 use convo::store::StoredCommit;
-use convo::workspace::FileDiff;
+use convo::workspace::{FileDiff, FilePath};
 use convo::{Error, Result, View};
 use serde_json::json;
 
@@ -14,7 +15,7 @@ use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The old side, or a range
+    /// The old side, a range, or saved@{N} for the files that operation N replaced
     #[arg(value_name = "REV", default_value = "HEAD")]
     from: String,
 
@@ -38,6 +39,10 @@ pub struct Args {
     #[arg(long)]
     stat: bool,
 
+    /// Only name the files that differ
+    #[arg(long, conflicts_with_all = ["messages", "state", "stat"])]
+    name_only: bool,
+
     /// Exit 1 if anything differs
     #[arg(long)]
     exit_code: bool,
@@ -55,10 +60,49 @@ struct Differences {
     files: Vec<FileDiff>,
 }
 
+impl Args {
+    fn only_files(&self) -> bool {
+        let is_saved = |side: &String| SavedName::parse(side).is_some();
+        self.files
+            || self.name_only
+            || !self.paths.is_empty()
+            || self.to.iter().chain([&self.from]).any(is_saved)
+    }
+}
+
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
     let mut view = repo.view()?;
-    let (from, to, is_live) = match (view.resolve_span(&args.from)?, &args.to) {
+    let paths = crate::cli::files::paths(&repo, &args.paths)?;
+    let files = match (SavedName::parse(&args.from), args.to.as_deref().and_then(SavedName::parse))
+    {
+        (None, None) => {
+            let found = compare_turns(&args, shell, &mut view, &paths)?;
+            return write(&args, shell, &view, &found);
+        }
+        _ if args.messages || args.state => {
+            return Err(Error::usage("saved files have no messages or state to compare"));
+        }
+        (Some(saved), _) => view.diff_saved(saved, args.to.as_deref(), &paths)?,
+        (None, Some(saved)) => {
+            let mut files = view.diff_saved(saved, Some(&args.from), &paths)?;
+            files.iter_mut().for_each(|file| std::mem::swap(&mut file.before, &mut file.after));
+            files
+        }
+    };
+    write(&args, shell, &view, &Differences { files, ..Differences::default() })
+}
+
+fn compare_turns(
+    args: &Args,
+    shell: &Shell,
+    view: &mut View,
+    paths: &[FilePath],
+) -> Result<Differences> {
+    // A range starts at the fork, which is what git's `A...B` asks for.
+    let is_search = args.from.starts_with(":/");
+    let span = if is_search { args.from.clone() } else { args.from.replacen("...", "..", 1) };
+    let (from, to, is_live) = match (view.resolve_span(&span)?, &args.to) {
         (Some(_), Some(_)) => return Err(Error::usage("give a range or two revisions, not both")),
         (Some(range), None) => {
             shell.covered(&range);
@@ -70,9 +114,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             to.is_none(),
         ),
     };
-    let (from, to) = (from.as_ref(), to.as_ref());
-    let paths = crate::cli::files::paths(&repo, &args.paths)?;
-    let only_files = args.files || !paths.is_empty();
+    let (from, to, only_files) = (from.as_ref(), to.as_ref(), args.only_files());
     let everything = !(args.messages || args.state || only_files);
     let mut found = Differences::default();
     let has_snapshot =
@@ -82,9 +124,9 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
             && (has_snapshot(from) || has_snapshot(to) || is_live && view.tracks_files()?)
     {
         let files = if is_live {
-            view.diff_disk(from, &paths)
+            view.diff_disk(from, paths)
         } else {
-            view.diff_snapshots(from, to, &paths)
+            view.diff_snapshots(from, to, paths)
         };
         found.files = if only_files { files? } else { shell.unless_left_out(files)? };
     }
@@ -97,14 +139,21 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         (found.state, found.artifacts) =
             (view.diff_state(from, to)?, view.diff_artifacts(from, to)?);
     }
-    let Differences { messages, state, artifacts, files: changed_files } = &found;
+    Ok(found)
+}
+
+fn write(args: &Args, shell: &mut Shell, view: &View, found: &Differences) -> Result<()> {
+    let Differences { messages, state, artifacts, files: changed_files } = found;
     if args.exit_code && messages.len() + state.len() + artifacts.len() + changed_files.len() > 0 {
         shell.exit_code = ExitCode::FAILURE;
     }
 
     shell.out.page();
     if args.stat {
-        write_stat(shell, &view, &found, only_files)
+        write_stat(shell, view, found, args.only_files())
+    } else if args.name_only {
+        let mut each = changed_files.iter();
+        each.try_for_each(|file| shell.result(&FileJson::new(file), files::name(&file.path)))
     } else if shell.wants_json() {
         messages.iter().try_for_each(|change| shell.out.json(&DiffJson::message(change)))?;
         state.iter().try_for_each(|change| shell.out.json(&DiffJson::state(change)))?;

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use convo::repo::NewFolders;
+use convo::repo::{NewFolders, STORE_FOLDER};
 use convo::store::Location;
 use convo::store::engine::EngineKind;
 use convo::{Error, Repo, Result};
@@ -45,6 +45,13 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         }
     };
     shell.report_not_captured(&not_captured);
+    if let Some(outer) = repo.outer_project() {
+        shell.note(format_args!(
+            "This is inside {}, which has a store too. Commands run here use the new one; \
+             to use the other again, remove the new {STORE_FOLDER} folder.",
+            outer.display()
+        ));
+    }
     let (folder, engine) = match (repo.folder(), location) {
         (None, Some(url)) => (url.to_string(), "postgres".to_owned()),
         (folder, _) => (folder.unwrap_or(project).display().to_string(), args.engine.to_string()),

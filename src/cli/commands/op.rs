@@ -1,3 +1,4 @@
+use convo::repo::SavedName;
 use convo::report::{FileJson, OperationJson};
 use convo::{Result, workspace};
 use serde_json::json;
@@ -72,7 +73,15 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
                 return Ok(());
             }
             operation::write_changes(&mut shell.out, &found)?;
-            files::write_names(&mut shell.out, &written)
+            files::write_names(&mut shell.out, &written)?;
+            if written.iter().any(|file| file.before.is_some()) {
+                writeln!(
+                    shell.out,
+                    "The files that it replaced or removed are {}.",
+                    SavedName(op)
+                )?;
+            }
+            Ok(())
         }
         Action::Revert { op, files } => {
             shell.take_back("op revert", ["Took back", "Would take back"], &files, |tx| {

@@ -24,6 +24,10 @@ pub struct Args {
     /// Bring no snapshots
     #[arg(long, conflicts_with = "files")]
     no_files: bool,
+
+    /// Say what would become of each branch and tag, and move none
+    #[arg(long)]
+    dry_run: bool,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
@@ -34,5 +38,10 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     };
     let repo = shell.repo()?;
     let remote = repo.view()?.remote(args.remote.as_deref())?;
-    shell.updates(&repo.pull(&remote, &PullOptions { names: args.names, all: args.all, files })?)
+    let options = PullOptions { names: args.names, all: args.all, files, dry_run: args.dry_run };
+    let updates = repo.pull(&remote, &options)?;
+    if args.dry_run {
+        shell.note("This is what a pull would do; nothing was moved.");
+    }
+    shell.updates(&updates)
 }

@@ -1,5 +1,6 @@
 use convo::Result;
 use convo::history::{Moved, ResetMode};
+use convo::workspace::Reason;
 
 use crate::cli::files::FileArgs;
 use crate::cli::shell::Shell;
@@ -7,7 +8,7 @@ use crate::cli::shell::Shell;
 #[derive(clap::Args)]
 pub struct Args {
     /// The turn to go to
-    #[arg(value_name = "REV")]
+    #[arg(value_name = "REV", default_value = "HEAD")]
     revision: String,
 
     /// Put the later messages, state and artifact changes, links and metadata at the front of the queue
@@ -49,5 +50,11 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         abandoned.as_ref(),
         &plan,
         args.files.dry_run,
-    )
+    )?;
+    if !args.files.dry_run && plan.skipped.iter().any(|file| file.reason == Reason::OutsideTurns) {
+        shell.hint(
+            "the files differ from this turn's; `convo restore --from HEAD PATH...` brings those",
+        );
+    }
+    Ok(())
 }

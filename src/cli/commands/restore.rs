@@ -8,9 +8,9 @@ use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The turn whose files to bring back
-    #[arg(long, value_name = "REV", visible_alias = "source")]
-    from: String,
+    /// The turn whose files to bring back, or saved@{N} for those that operation N replaced [default with PATH: HEAD]
+    #[arg(long, value_name = "REV", visible_alias = "source", required_unless_present = "paths")]
+    from: Option<String>,
 
     /// Only these files or folders
     #[arg(value_name = "PATH")]
@@ -32,7 +32,8 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         [] => Scope::Own,
         paths => Scope::Paths(paths),
     };
-    let (_, plan) =
-        repo.transact_files("restore", args.files.options(), |tx| tx.restore(&args.from, scope))?;
+    let from = args.from.as_deref().unwrap_or("HEAD");
+    let ((), plan) =
+        repo.transact_files("restore", args.files.options(), |tx| tx.restore(from, scope))?;
     shell.files_result(&plan, args.files.dry_run)
 }

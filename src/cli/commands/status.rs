@@ -28,6 +28,15 @@ pub fn run(Args {}: Args, shell: &mut Shell) -> Result<()> {
             .json(&Both(StatusJson::new(&status), Both(files, agents::to_json(&repo))));
     }
     write(shell, &view, &status)?;
+    if status.tip.is_none() {
+        let others = view.branches()?.iter().filter(|named| named.tip.is_some()).count();
+        if others > 0 {
+            shell.hint(format_args!(
+                "the store has {}; `convo branch` lists the branches, and `convo checkout NAME` goes to one",
+                count(others, "other conversation")
+            ));
+        }
+    }
     if !files.changed.is_empty() {
         writeln!(shell.out, "\nFiles changed, for the next commit:")?;
         render::files::write_names(&mut shell.out, &files.changed)?;

@@ -41,6 +41,10 @@ pub struct Args {
     /// List each tag's turn and message, also when piped
     #[arg(short, long, conflicts_with = "name")]
     verbose: bool,
+
+    /// List the tags, as is the default
+    #[arg(short, long, conflicts_with = "name")]
+    list: bool,
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {

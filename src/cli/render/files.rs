@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use bstr::ByteSlice;
+use convo::repo::SavedName;
 use convo::report::{FileJson, FileStatJson};
 use convo::store::{Store, StoredCommit};
 use convo::workspace::{FileDiff, FilePath, LineCounts, Patch, Plan, Skipped};
@@ -38,6 +39,7 @@ pub fn plan_json(plan: &Plan, dry_run: bool) -> Value {
         "files": FileJson::each(&plan.writes),
         "skipped": skipped_json(&plan.skipped),
         "hand_edits": paths(&plan.hand_edits),
+        "saved": plan.saved_by.map(|number| SavedName(number).to_string()),
         "conflicts": paths(&plan.marked),
     })
 }
@@ -156,6 +158,11 @@ impl Shell {
             self.note(format_args!(
                 "{saved} these hand edits first, for `convo undo` (or `redo`, after an undo) to bring back:{names}"
             ));
+            if let Some(saved) = plan.saved_by.map(SavedName) {
+                self.hint(format_args!(
+                    "at any later time, `convo restore --from {saved} PATH` brings one back, and `convo cat {saved}:PATH` prints it"
+                ));
+            }
         }
         if !plan.skipped.is_empty() {
             self.note(format_args!(

@@ -1,11 +1,14 @@
 //! `--files`: the workspace follows a rewrite.
 
-use crate::Result;
+use std::collections::BTreeMap;
+
+use super::Notice;
 use crate::history::files::changes;
 use crate::object::{FileChange, Snapshot};
 use crate::repo::Transaction;
 use crate::store::StoredCommit;
-use crate::workspace::{self, OnConflict, Step};
+use crate::workspace::{self, Lookup, OnConflict, Step};
+use crate::{Result, View};
 
 /// The snapshot of a moved turn: its `own` changes, made to the files `before` it. `None` if they overlap.
 pub fn snapshot_after(
@@ -38,4 +41,29 @@ pub fn follow(
         }
     };
     tx.merge_files(&steps).map(drop)
+}
+
+/// Tells of the files that the turns appended after `old` changed, and that the workspace has otherwise.
+pub fn not_brought(
+    view: &View,
+    old: Option<&StoredCommit>,
+    new: Option<&StoredCommit>,
+) -> Result<Option<Notice>> {
+    if !view.tracks_files()? {
+        return Ok(None);
+    }
+    let [_, appended] = view.turns_apart(old, new)?;
+    let steps = Step::joined(&Vec::from_iter(changes(&appended).map(Step::forwards)));
+    let lacks_changes = view.lacks_files(steps.iter().flat_map(|step| [step.from, step.to]))?;
+    let Some(baseline) = view.baseline()?.filter(|_| !lacks_changes) else { return Ok(None) };
+    let mut latest = BTreeMap::new();
+    for Step { from, to } in steps {
+        let files = workspace::diff(view.store(), from, to)?;
+        latest.extend(files.into_iter().map(|file| (file.path, file.after)));
+    }
+    let (mut recorded, mut count) = (Lookup::new(baseline.files), 0);
+    for (path, node) in latest {
+        count += usize::from(recorded.file(view.store(), &path)? != node);
+    }
+    Ok((count > 0).then_some(Notice::FilesNotBrought(count)))
 }

@@ -116,6 +116,12 @@ pub enum Notice {
     RunInterrupted,
     /// These state keys lost the values that dropped turns gave them.
     StateTakenBack(Vec<String>),
+    /// A rebase left out the turns with these numbers, in order.
+    Dropped(Vec<u64>),
+    /// The new turns changed this many files, and the workspace has not followed.
+    FilesNotBrought(usize),
+    /// The files were asked for, but a merge had no turn to bring.
+    AlreadyMerged,
 }
 
 impl Repo {
@@ -123,9 +129,9 @@ impl Repo {
     pub fn rewrite(&self, rewriting: &Rewriting, options: RewriteOptions) -> Result<Rewritten> {
         let RewriteOptions { dry_run, files, on_conflict, force } = options;
         let work = |tx: &mut Transaction| tx.rewrite(rewriting, files);
-        let (done, _) =
+        let (done, files) =
             self.transact_files("rewrite", FileOptions { dry_run, on_conflict, force }, work)?;
-        Ok(done)
+        Ok(Rewritten { files, ..done })
     }
 }
 
@@ -157,6 +163,15 @@ impl Transaction<'_> {
             }
             self.set_tip(&done.line, id(&done.tip))?;
             done.notices.extend(self.side_effects(&done)?);
+            done.notices.extend(match rewriting {
+                Rewriting::Rebase { .. } => dropped(&done.outcomes),
+                Rewriting::Merge { .. } | Rewriting::CherryPick { .. } if !with_files => {
+                    files::not_brought(self, done.old_tip.as_ref(), done.tip.as_ref())?
+                }
+                _ => None,
+            });
+        } else if with_files && matches!(rewriting, Rewriting::Merge { .. }) {
+            done.notices.push(Notice::AlreadyMerged);
         }
         done.files = self.plan().clone();
         Ok(done)
@@ -185,6 +200,13 @@ impl Transaction<'_> {
     }
 }
 
+fn dropped(outcomes: &[Outcome]) -> Option<Notice> {
+    let dropped = outcomes.iter().filter(|outcome| outcome.action == Action::Drop);
+    let mut numbers = Vec::from_iter(dropped.map(|outcome| outcome.source.number()));
+    numbers.sort_unstable();
+    (!numbers.is_empty()).then_some(Notice::Dropped(numbers))
+}
+
 impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
@@ -201,6 +223,27 @@ impl fmt::Display for Notice {
             Self::AlreadyThere(1) => "1 turn is already there.",
             Self::AlreadyThere(count) => return write!(f, "{count} turns are already there."),
             Self::RunInterrupted => "The paused run has ended: its calls no longer take results.",
+            Self::Dropped(numbers) => {
+                let runs = numbers.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+                    [first, .., last] => format!("{first} to {last}"),
+                    one => one[0].to_string(),
+                });
+                let (runs, is_one) = (Vec::from_iter(runs).join(", "), numbers.len() == 1);
+                let (turns, them) = if is_one { ("turn", "it") } else { ("turns", "them") };
+                return write!(f, "This drops {turns} {runs}; `convo undo` brings {them} back.");
+            }
+            Self::FilesNotBrought(count) => {
+                let files = if *count == 1 { "file" } else { "files" };
+                return write!(
+                    f,
+                    "What these turns did to {count} {files} is not in the workspace. To have it too, \
+                     `convo undo` and run this again with --files."
+                );
+            }
+            Self::AlreadyMerged => {
+                "--files brings only the changes of turns that it merges now. If they were merged \
+                 without it, `convo undo` that merge first."
+            }
             Self::StateTakenBack(keys) => {
                 return write!(f, "The state changes with it: {}.", keys.join(", "));
             }

@@ -77,6 +77,17 @@ impl View<'_> {
         Ok(scan)
     }
 
+    /// Whether a transfer left any of these trees of files out.
+    pub fn lacks_files(&self, trees: impl IntoIterator<Item = TreeId>) -> Result<bool> {
+        let ids: Vec<_> = trees.into_iter().map(TreeId::cast).collect();
+        for (&id, is_here) in ids.iter().zip(self.store().contains(&ids)?) {
+            if !is_here && self.store().was_left_out(id)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Fails unless these trees of files are here. A transfer may have left them out.
     pub fn check_files_stored(&self, trees: impl IntoIterator<Item = TreeId>) -> Result<()> {
         let ids: Vec<_> = trees.into_iter().map(TreeId::cast).collect();
@@ -113,16 +124,20 @@ impl Transaction<'_> {
     }
 
     /// Captures the disk and moves the baseline there, with the difference put down to `by`.
-    /// [`Captured::add_to`] enters it in a turn. `None` if files are not tracked.
+    /// [`Captured::add_to`] enters it in a turn. `None` if files are not tracked, or are yet to be
+    /// written and unknown.
     pub fn snapshot(&mut self, by: Actor) -> Result<Option<Captured>> {
         if !self.tracks_files()? {
             return Ok(None);
         }
+        self.prefetch([RefName::baseline(), RefName::unwritten()])?;
         let scan = self.disk()?;
-        let (snapshot, not_captured) = (scan.snapshot, scan.not_captured.clone());
-        let before = self.baseline()?.map(|old| old.files).filter(|&old| old != snapshot.files);
-        self.set_baseline(snapshot);
-        let change = before.map(|before| FileChange { before, after: snapshot.files, by });
+        let (disk, not_captured) = (scan.snapshot, scan.not_captured.clone());
+        let before = self.baseline()?.unwrap_or(disk).files;
+        self.set_baseline(disk);
+        let Some((before, snapshot)) = self.with_unwritten(before, disk)? else { return Ok(None) };
+        let after = snapshot.files;
+        let change = (before != after).then_some(FileChange { before, after, by });
         Ok(Some(Captured { snapshot, change, not_captured }))
     }
 

@@ -54,11 +54,10 @@ impl Transaction<'_> {
                 .extend(workspace::diff(self.store(), from, to)?.into_iter().map(|file| file.path));
         }
         let on_conflict = self.on_conflict();
-        let (workspace, objects) = self.workspace()?;
-        let (disk, unread) = workspace.look(objects, &paths, guard)?;
+        let disk = self.look_at(&paths, guard)?;
+        let objects = self.objects();
         let merged = workspace::merge(objects, disk, steps, on_conflict)?;
         let wanted = workspace::diff(objects, disk, merged.tree)?;
-        self.plan().skip(unread);
         self.plan().skip(merged.skipped);
         self.write_files(wanted, guard)?;
 

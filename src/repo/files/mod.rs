@@ -9,13 +9,16 @@
 
 mod baseline;
 mod merge;
+mod unwritten;
 
+use std::collections::BTreeSet;
 use std::path::{Component, Path};
 
 pub use self::baseline::Captured;
 pub(super) use self::baseline::check_trackable;
 pub use self::merge::file_conflict;
 use super::{FileWrites, Operation, Purpose, Repo, Transaction, View};
+use crate::object::TreeId;
 use crate::store::Writer;
 use crate::store::engine::Applied;
 use crate::workspace::{
@@ -56,7 +59,12 @@ impl Repo {
             tx.file_work.is_forced = options.force;
             Ok((work(tx)?, tx.file_work.plan.clone()))
         };
-        self.transact_unless(options.dry_run, command, work)
+        if options.dry_run {
+            return self.rehearse(work);
+        }
+        let ((outcome, mut plan), number) = self.transact_numbered(command, work)?;
+        plan.saved_by = plan.writes.iter().any(|file| file.before.is_some()).then_some(number);
+        Ok((outcome, plan))
     }
 
     /// The workspace path of `path`, which is absolute or starts where the repository was looked for.
@@ -148,11 +156,23 @@ impl Transaction<'_> {
         Ok(())
     }
 
+    /// A tree of what the disk has at just these paths. The plan lists those that cannot be read.
+    pub(crate) fn look_at(&mut self, paths: &BTreeSet<FilePath>, guard: Guard) -> Result<TreeId> {
+        let (workspace, objects) = self.workspace()?;
+        let (disk, unread) = workspace.look(objects, paths, guard)?;
+        self.plan().skip(unread);
+        Ok(disk)
+    }
+
     /// Whether files are tracked. If not, the plan says that they were left alone.
     pub fn needs_files(&mut self) -> Result<bool> {
         let is_tracking = self.tracks_files()?;
         if !is_tracking {
-            self.plan().left_alone = Some("no files are tracked here".to_owned());
+            let cause = match self.config()?.tracks_files() {
+                true => "a store that is named with --store has no workspace",
+                false => "no files are tracked here",
+            };
+            self.plan().left_alone = Some(cause.to_owned());
         }
         Ok(is_tracking)
     }

@@ -3,13 +3,16 @@
 mod range;
 mod syntax;
 
+use std::path::Path;
+
 pub use self::range::TurnRange;
 pub(super) use self::syntax::split_range;
-use self::syntax::{Step, parse};
-pub use self::syntax::{colon_after_revision, is_turn_number};
+use self::syntax::{ID_DIGITS, Step, parse};
+pub use self::syntax::{SavedName, colon_after_revision, is_turn_number};
 use super::{RefName, View};
 use crate::object::{CommitId, IdPrefix, IdSet, LinkKind};
 use crate::store::StoredCommit;
+use crate::workspace::path;
 use crate::{Error, Result, format};
 
 const LONGEST_REVISION: usize = 4096;
@@ -125,13 +128,47 @@ impl View<'_> {
             [] if text.contains("..") => {
                 Err(Error::usage(format!("{text} is a range, but one turn is needed here")))
             }
-            [] => Err(self.unknown_name("branch, tag or commit", text)?),
+            [] => {
+                let error = self.unknown_name("branch, tag or commit", text)?;
+                Err(self.mistaken_for_revision(text).into_iter().fold(error, Error::with_hint))
+            }
             _ => {
                 let ids: Vec<_> = found.iter().map(|id| format!("{id:.12}")).collect();
                 Err(Error::invalid(format!("{text} could be any of {}", ids.join(", ")))
                     .with_hint("name one of these ids"))
             }
         }
+    }
+
+    /// What to do instead, if `text` looks like something else that people put where a turn goes.
+    fn mistaken_for_revision(&self, text: &str) -> Option<String> {
+        let is_file = || {
+            let path = self.repo().file_path(Path::new(text)).ok().filter(|path| !path.is_empty());
+            let whole =
+                self.repo().project().zip(path).map(|(top, path)| top.join(path::to_os(&path)));
+            whole.is_some_and(|whole| whole.symlink_metadata().is_ok())
+        };
+        let is_start_of_id = |digits: fn(&str) -> Option<IdPrefix>| {
+            (4..ID_DIGITS).contains(&text.len()) && digits(&text.repeat(2)).is_some()
+        };
+        Some(if colon_after_revision(text.as_bytes()).is_some() {
+            format!("`convo cat {text}` prints a file as it was")
+        } else if SavedName::parse(text).is_some() {
+            "that names files and no turn; `cat`, `diff` and `restore --from` take it".to_owned()
+        } else if text.contains("@{") {
+            "`convo op log` lists where the branches have been, and `convo undo` goes back"
+                .to_owned()
+        } else if is_file() {
+            format!(
+                "that is a path: `log` and `diff` take it after `--`, and `convo restore {text}` takes back its edits"
+            )
+        } else if is_start_of_id(IdPrefix::of_commit) || is_start_of_id(IdPrefix::of_change) {
+            format!(
+                "an id needs at least {ID_DIGITS} characters; `convo branch` lists the branches"
+            )
+        } else {
+            return None;
+        })
     }
 
     fn step(&self, turn: Turn, step: &Step, label: &str) -> Result<Turn> {

@@ -24,7 +24,11 @@ impl View<'_> {
             return Ok(None);
         }
         let side = |text: &str| self.resolve(if text.is_empty() { "HEAD" } else { text });
-        let (from, tip) = (side(from)?, side(to)?);
+        let tip = side(to).map_err(|error| match to.starts_with('.') {
+            true => error.with_hint("a range has two dots; only `convo diff` also takes three"),
+            false => error,
+        });
+        let (from, tip) = (side(from)?, tip?);
         Ok(Some(TurnRange { base: self.store().fork_point(from.as_ref(), tip.as_ref())?, tip }))
     }
 

@@ -1,9 +1,11 @@
 //! Takes a revision apart, without looking at any store.
 
+use std::fmt;
+
 use bstr::ByteSlice;
 
 /// A number with fewer digits than this is always a turn, never an id or a name.
-const ID_DIGITS: usize = 8;
+pub const ID_DIGITS: usize = 8;
 
 /// What may follow a name.
 pub enum Step<'a> {
@@ -23,6 +25,22 @@ impl Step<'_> {
     /// Whether the name before it is a branch's, even if it is a number.
     pub fn follows_branch(&self) -> bool {
         matches!(self, Self::Tip | Self::Number(_) | Self::Metadata(..))
+    }
+}
+
+/// `saved@{6}`: the files that operation 6 replaced or removed. No branch can have such a name.
+#[derive(Clone, Copy, Debug)]
+pub struct SavedName(pub u64);
+
+impl SavedName {
+    pub fn parse(text: &str) -> Option<Self> {
+        text.strip_prefix("saved@{")?.strip_suffix('}')?.parse().ok().map(Self)
+    }
+}
+
+impl fmt::Display for SavedName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "saved@{{{}}}", self.0)
     }
 }
 

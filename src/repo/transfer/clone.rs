@@ -5,7 +5,9 @@ use super::peer::{self, Offer, Peer};
 use super::remote::{ORIGIN, Remote};
 use super::update::Tip;
 use crate::object::Node;
-use crate::repo::{FIRST_BRANCH, Line, RefValue, Repo, SCOPES, Settings, Transaction, files};
+use crate::repo::{
+    FIRST_BRANCH, Line, Purpose, RefValue, Repo, SCOPES, Settings, Transaction, files,
+};
 use crate::store::Location;
 use crate::store::engine::EngineKind;
 use crate::{Context, Error, Result};
@@ -35,7 +37,7 @@ impl Repo {
     ) -> Result<Cloned> {
         let peer = peer::connect(source, None)?;
         let fill = |repo: &Self| match options.mirror && !peer.is_stranger() {
-            true => repo.take_mirror(&*peer),
+            true => repo.take_mirror(&*peer).and_then(|()| repo.note_mirrored_files()),
             false => repo.take_clone(&*peer, source, options.files),
         };
         let fill = |repo: &Self| fill(repo).context(source);
@@ -54,6 +56,13 @@ impl Repo {
         };
         let branches = repo.view()?.branches()?.len();
         Ok(Cloned { repo, branches })
+    }
+
+    fn note_mirrored_files(&self) -> Result<()> {
+        self.transact("clone", |tx| {
+            tx.set_purpose(Purpose::Recording);
+            tx.await_mirrored_files()
+        })
     }
 
     fn take_clone(&self, peer: &dyn Peer, source: &Location, has_files: bool) -> Result<()> {

@@ -17,6 +17,8 @@ pub struct PullOptions {
     pub names: Vec<String>,
     pub all: bool,
     pub files: Files,
+    /// Move nothing. The turns are still fetched, since only they tell what would happen.
+    pub dry_run: bool,
 }
 
 impl Repo {
@@ -39,7 +41,8 @@ impl Repo {
         self.fetch(&*peer, wanted, &mut tips).context(remote)?;
 
         let sender = remote.name.as_deref().unwrap_or(NAMELESS);
-        self.transact(format!("pull {}", remote.name.as_deref().unwrap_or("")).trim_end(), |tx| {
+        let command = format!("pull {}", remote.name.as_deref().unwrap_or(""));
+        self.transact_unless(options.dry_run, command.trim_end(), |tx| {
             tx.prefetch(tips.iter().flat_map(Tip::refs))?;
             let updates = tips.iter().map(|tip| tx.take_pulled(tip, sender));
             let updates = updates.collect::<Result<Vec<_>>>().context(remote)?;

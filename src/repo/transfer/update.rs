@@ -125,6 +125,9 @@ impl Transaction<'_> {
     fn take(&mut self, tip: &Tip, outcome: Outcome) -> Result<Update> {
         check_name(&tip.name)?;
         let (commit, line) = (self.store().commit(tip.id)?, Line::Branch(tip.name.clone()));
+        if !matches!(outcome, Outcome::UpToDate | Outcome::Ahead | Outcome::Clashed) {
+            self.await_files(&commit, line == *self.line())?;
+        }
         match (&outcome, &tip.tag) {
             (Outcome::UpToDate | Outcome::Ahead | Outcome::Clashed, _) => {}
             (_, Some(message)) => {

@@ -114,6 +114,12 @@ impl EngineKind {
     }
 }
 
+fn lost_database(path: &Path) -> crate::Error {
+    crate::Error::damaged(format!("the store's database, {}, is missing", path.display())).with_hint(
+        "put it back; or move the store's folder aside, and then `convo clone --mirror BACKUP .` or `convo init`",
+    )
+}
+
 impl fmt::Display for EngineKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

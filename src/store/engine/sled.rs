@@ -34,7 +34,9 @@ impl Sled {
     pub fn open(folder: &Path) -> Result<Self> {
         // sled would put an empty database in the place of a lost one.
         let path = folder.join("sled");
-        path.metadata().context(path.display())?;
+        if !path.try_exists().context(path.display())? {
+            return Err(super::lost_database(&path));
+        }
         Ok(Self { folder: folder.to_owned(), session: Mutex::default(), failure: OnceLock::new() })
     }
 

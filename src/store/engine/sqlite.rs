@@ -65,7 +65,14 @@ impl Sqlite {
 
     fn connect(&self, flags: OpenFlags) -> Result<Connection> {
         let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let mut connection = Connection::open_with_flags(&self.path, flags)?;
+        let opened = Connection::open_with_flags(&self.path, flags);
+        if opened.is_err()
+            && !flags.contains(OpenFlags::SQLITE_OPEN_CREATE)
+            && self.path.try_exists().is_ok_and(|exists| !exists)
+        {
+            return Err(super::lost_database(&self.path));
+        }
+        let mut connection = opened?;
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         connection.busy_handler(Some(|tries| {
             std::thread::sleep(BUSY_PAUSE);

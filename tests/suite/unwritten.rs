@@ -1,0 +1,76 @@
+//! Files that a transfer did not write, or did not send, are not files that somebody removed.
+
+use crate::harness::Project;
+
+/// A project with the files `a` and `b`, and one turn.
+fn origin() -> Project {
+    let project = Project::empty();
+    project.sh("echo a > a; echo b > b; convo init; convo commit --user one");
+    project
+}
+
+#[test]
+fn a_turn_made_where_the_files_were_never_written_keeps_them() {
+    for arrive in [
+        "convo clone ../project .",
+        "convo clone --mirror ../project .",
+        "convo init; convo pull ../project",
+        "convo init; convo -C ../project push --files ../copy",
+        "convo clone --no-files ../project .; convo pull --files; convo config files.track true",
+    ] {
+        let project = origin();
+        project.sh(&format!("mkdir ../copy; cd ../copy; {arrive}"));
+        let said = project.run("-C ../copy commit --user two").stderr;
+        assert!(said.contains("never written here"), "{arrive}: {said}");
+        project.sh("convo -C ../copy push ../project; convo reset --hard HEAD");
+        assert_eq!(project.sh("ls"), "a\nb\n", "{arrive}");
+
+        project.sh(
+            "cd ../copy; touch c d; convo commit --assistant three; rm d; convo commit --user four",
+        );
+        assert_eq!(project.ok("-C ../copy diff --name-only 1 3"), "c\nd\n", "{arrive}");
+        project.sh("convo -C ../copy push --files ../project; convo reset --hard HEAD");
+        assert_eq!(project.sh("ls"), "a\nb\nc\n", "{arrive}");
+
+        // Once they are written, a removal is a removal.
+        project.sh(
+            "cd ../copy; convo restore --from HEAD; rm a b; convo commit --user five; convo fsck",
+        );
+        assert_eq!(project.ok("-C ../copy diff --name-only 4 5"), "a\nb\n", "{arrive}");
+    }
+}
+
+#[test]
+fn files_that_come_by_other_means_end_the_wait() {
+    let project = origin();
+    project.sh("convo clone . ../copy; cp a b ../copy; cd ../copy; convo commit --assistant two");
+    project.sh("cd ../copy; rm a b; convo commit --user three");
+    assert_eq!(project.ok("-C ../copy diff --name-only 2 3"), "a\nb\n");
+    assert_eq!(
+        project.sh("cd ../copy; convo reset --hard 2 >&2; convo reset --keep 1 >&2; ls"),
+        "a\nb\n"
+    );
+}
+
+#[test]
+fn a_clone_that_got_no_snapshots_records_none_of_its_empty_folder() {
+    let project = origin();
+    project.sh("convo bundle create ../out; convo clone ../out ../copy; cd ../copy");
+    project.sh("convo -C ../copy commit --user two; convo -C ../copy push --files ../project");
+    assert!(project.run("reset --hard").stderr.contains("turn 2 has no snapshot"));
+    assert_eq!(project.sh("ls"), "a\nb\n");
+}
+
+#[test]
+fn a_snapshot_that_was_not_sent_acts_as_none() {
+    let project = origin();
+    project.sh("convo clone . ../copy; cd ../copy; convo restore --from HEAD; echo c > c");
+    project.sh("cd ../copy; convo commit --assistant two; convo push");
+    assert!(project.fails(1, "restore --from 2").contains("not in this store"));
+    assert!(!project.ok("status").contains("moved on"));
+    for command in ["reset --hard 2", "checkout main --files", "reset --keep 1"] {
+        let ran = project.run(command);
+        assert!(ran.code == 0 && ran.stderr.contains("were left alone"), "{command}: {ran:?}");
+    }
+    assert_eq!(project.sh("ls"), "a\nb\n");
+}
