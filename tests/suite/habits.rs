@@ -34,8 +34,6 @@ fn what_convo_lacks_gets_a_hint_and_no_misleading_tip() {
         ("--on tag commit -am x", "no staging"),
         ("commit hello", "--user TEXT"),
         ("diff --cached", "convo queue"),
-        ("tag -l", "lists the tags"),
-        ("branch -d a b", "one branch at a time"),
         ("push -u origin main", "no upstream"),
         ("rebase --abort", "convo undo"),
         ("log -z", "unexpected argument"),

@@ -120,7 +120,7 @@ fn a_mirror_has_everything() {
         convo commit --user three; convo reset 2; convo tag v1 -m note; convo add --user queued
         convo import chat.jsonl --into imported; convo import chat.jsonl");
     let mirror = Project::empty();
-    mirror.write("a.txt", "second");
+    ["a.txt", "chat.jsonl"].iter().for_each(|name| mirror.write(name, project.read(name)));
     mirror.ok(&format!("clone --mirror --engine sled '{}' .", project.dir().display()));
     for command in [
         "--json log --all",

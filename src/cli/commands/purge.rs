@@ -51,8 +51,8 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let files: Vec<_> = plan.workspace_files.iter().map(|path| path.to_string_lossy()).collect();
     let verb = if args.consent.dry_run { "Would purge" } else { "Purged" };
     let mut text = match plan.holders {
-        0 if plan.is_in_log => {
-            format!("{verb} it from the operation log; no stored object held it")
+        0 if plan.is_elsewhere => {
+            format!("{verb} it from the logs, names and drafts; no stored object held it")
         }
         0 if plan.is_repeat => "It was purged before, and no stored object holds it".to_owned(),
         0 if args.consent.dry_run => {

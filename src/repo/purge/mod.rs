@@ -5,8 +5,9 @@
 
 mod fingerprints;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use bstr::ByteSlice;
 use walkdir::WalkDir;
 
 use super::refs::RefRow;
@@ -42,8 +43,8 @@ pub struct PurgePlan {
     pub holders: usize,
     /// An earlier purge was for the same, and may have been cut short.
     pub is_repeat: bool,
-    /// The log or a ref holds it, as in a tag's message or a deleted branch's name.
-    pub is_in_log: bool,
+    /// The log, a ref or a side file holds it, as a tag's message or a kept draft may.
+    pub is_elsewhere: bool,
     /// The project's files that hold it. A purge leaves them as they are.
     pub workspace_files: Vec<PathBuf>,
     /// The names of the remotes. A purge does not reach them, so any may hold it.
@@ -54,7 +55,10 @@ impl PurgePlan {
     /// Fails if the text is nowhere, which is what a mistyped one looks like. To keep out text that has
     /// yet to leak, leave this check out.
     pub fn check_found(&self) -> Result<()> {
-        if self.holders > 0 || self.is_in_log || self.is_repeat || !self.workspace_files.is_empty()
+        if self.holders > 0
+            || self.is_elsewhere
+            || self.is_repeat
+            || !self.workspace_files.is_empty()
         {
             return Ok(());
         }
@@ -98,14 +102,15 @@ impl Repo {
             let cause = format!("the name of a {} holds the text", name.namespace());
             return Err(Error::invalid(cause).with_hint("rename or delete that first"));
         }
-        let mut is_in_log = refs.iter().any(|(_, value)| sought.is_in(&value.data));
+        let mut is_elsewhere = refs.iter().any(|(_, value)| sought.is_in(&value.data));
         for entry in self.store.journal() {
-            is_in_log |= sought.is_in(&entry?.1);
+            is_elsewhere |= sought.is_in(&entry?.1);
         }
+        is_elsewhere |= self.is_in_side_files(sought);
         Ok(PurgePlan {
             holders: self.store.count_holders(sought)?,
             is_repeat,
-            is_in_log,
+            is_elsewhere,
             workspace_files: self.files_holding(sought),
             remotes: self.view()?.remotes()?.iter().map(ToString::to_string).collect(),
             before,
@@ -179,23 +184,35 @@ impl Repo {
         self.project_files().filter(holds).map(|(path, _)| path).collect()
     }
 
+    fn is_in_side_files(&self, purged: &Purged) -> bool {
+        let Ok((_, folder)) = self.project_and_folder() else { return false };
+        // To close the database's files would give up this process's locks on them.
+        let mut files =
+            files_under(folder, |name| name.starts_with(b"store.") || name.starts_with(b"sled"));
+        files.any(|(_, bytes)| bytes.lines().any(|line| purged.holds_file(b"", line)))
+    }
+
     /// The project's files and their contents. Ignored files count too, since that is where secrets are usually kept.
     fn project_files(&self) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
-        self.project().into_iter().flat_map(|project| {
-            let walk = WalkDir::new(project).sort_by_file_name().into_iter();
-            let entries = walk.filter_entry(|entry| {
-                entry.file_name() != STORE_FOLDER && entry.file_name() != ".git"
-            });
-            entries.flatten().filter_map(move |entry| {
-                entry
-                    .metadata()
-                    .ok()
-                    .filter(|file| file.is_file() && file.len() <= LARGEST_SEARCHED_FILE)?;
-                Some((
-                    entry.path().strip_prefix(project).ok()?.to_owned(),
-                    std::fs::read(entry.path()).ok()?,
-                ))
-            })
-        })
+        let is_skipped = |name: &[u8]| name == STORE_FOLDER.as_bytes() || name == b".git";
+        self.project().into_iter().flat_map(move |project| files_under(project, is_skipped))
     }
+}
+
+fn files_under(
+    folder: &Path,
+    is_skipped: fn(&[u8]) -> bool,
+) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
+    let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
+    let entries = walk.filter_entry(move |entry| !is_skipped(entry.file_name().as_encoded_bytes()));
+    entries.flatten().filter_map(move |entry| {
+        entry
+            .metadata()
+            .ok()
+            .filter(|file| file.is_file() && file.len() <= LARGEST_SEARCHED_FILE)?;
+        Some((
+            entry.path().strip_prefix(folder).ok()?.to_owned(),
+            std::fs::read(entry.path()).ok()?,
+        ))
+    })
 }
