@@ -24,15 +24,25 @@ pub struct FileStatus {
     /// What the next turn will hold.
     pub changed: Vec<FileDiff>,
     pub not_captured: Vec<Skipped>,
+    /// The conversation's files came with a transfer, and are yet to be written in this folder.
+    pub has_unwritten: bool,
 }
 
 impl View<'_> {
     /// Looks at the disk. It finds nothing if files are not tracked.
     pub fn file_status(&mut self) -> Result<FileStatus> {
         let Some(scan) = self.scan()? else { return Ok(FileStatus::default()) };
-        let changed =
+        let mut changed =
             self.diff_files(self.baseline()?.unwrap_or(scan.snapshot), scan.snapshot, &[])?;
-        Ok(FileStatus { changed, not_captured: scan.not_captured })
+        let mut has_unwritten = false;
+        if let Some(unwritten) = self.unwritten_files()?
+            && !self.lacks_files([unwritten.files])?
+            && !self.has_most_of(unwritten, scan.snapshot.files)?
+        {
+            has_unwritten = true;
+            changed = self.without_unwritten(changed, unwritten)?;
+        }
+        Ok(FileStatus { changed, not_captured: scan.not_captured, has_unwritten })
     }
 
     pub fn status(&self) -> Result<Status> {

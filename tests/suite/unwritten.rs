@@ -20,6 +20,11 @@ fn a_turn_made_where_the_files_were_never_written_keeps_them() {
     ] {
         let project = origin();
         project.sh(&format!("mkdir ../copy; cd ../copy; {arrive}"));
+        let status = project.ok("-C ../copy status");
+        assert!(
+            status.contains("never written") && !status.contains("removed"),
+            "{arrive}: {status}"
+        );
         let said = project.run("-C ../copy commit --user two").stderr;
         assert!(said.contains("never written here"), "{arrive}: {said}");
         project.sh("convo -C ../copy push ../project; convo reset --hard HEAD");
@@ -50,6 +55,15 @@ fn files_that_come_by_other_means_end_the_wait() {
         project.sh("cd ../copy; convo reset --hard 2 >&2; convo reset --keep 1 >&2; ls"),
         "a\nb\n"
     );
+}
+
+#[test]
+fn a_mirror_that_takes_the_stores_place_goes_on_recording_changes() {
+    let project = origin();
+    project.sh("convo clone --mirror . ../new; rm -r .convo; mv ../new/.convo .; echo 2 > a");
+    assert_eq!(project.run("commit --assistant two").fails(0), "");
+    project.ok("revert 2");
+    assert_eq!(project.read("a"), "a\n");
 }
 
 #[test]

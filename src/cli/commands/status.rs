@@ -41,7 +41,12 @@ pub fn run(Args {}: Args, shell: &mut Shell) -> Result<()> {
         writeln!(shell.out, "\nFiles changed, for the next commit:")?;
         render::files::write_names(&mut shell.out, &files.changed)?;
     }
-    if view.files_differ_from(status.tip.as_ref())? {
+    if files.has_unwritten {
+        writeln!(
+            shell.out,
+            "\nThe conversation's files were never written here (`convo restore --from HEAD` writes them)."
+        )?;
+    } else if view.files_differ_from(status.tip.as_ref())? {
         writeln!(
             shell.out,
             "\nThe files have moved on from this turn's snapshot (`convo diff --files` shows how)."

@@ -16,7 +16,7 @@ impl View<'_> {
 
     /// Whether `disk` has most of a snapshot's files, in any version, as when git has checked them out.
     /// If their names were left out of this store, any file will do.
-    fn has_most_of(&self, snapshot: Snapshot, disk: TreeId) -> Result<bool> {
+    pub(crate) fn has_most_of(&self, snapshot: Snapshot, disk: TreeId) -> Result<bool> {
         if disk == empty_tree() || self.lacks_files([snapshot.files])? {
             return Ok(disk != empty_tree());
         }
@@ -30,6 +30,21 @@ impl View<'_> {
             present += usize::from(disk.node(self.store(), &file.path)?.is_some());
         }
         Ok(2 * present > files.len())
+    }
+
+    /// The changes, but for the absence of files that are `unwritten`.
+    pub(crate) fn without_unwritten(
+        &self,
+        changed: Vec<FileDiff>,
+        unwritten: Snapshot,
+    ) -> Result<Vec<FileDiff>> {
+        let (mut unwritten, mut kept) = (Lookup::new(unwritten.files), Vec::new());
+        for file in changed {
+            if file.after.is_some() || unwritten.node(self.store(), &file.path)?.is_none() {
+                kept.push(file);
+            }
+        }
+        Ok(kept)
     }
 
     pub(crate) fn all_files(&self, tree: TreeId) -> Result<Vec<FileDiff>> {
@@ -83,19 +98,17 @@ impl Transaction<'_> {
         if self.has_most_of(unwritten, disk.files)? {
             self.set_unwritten(None);
             // Their coming is no turn's work, so taking that turn back must not remove them.
-            return Ok(Some((disk.files, disk)));
+            let were_there = self.has_most_of(unwritten, before)?;
+            return Ok(Some((if were_there { before } else { disk.files }, disk)));
         }
         let base = self.tip()?.and_then(|tip| tip.facts.snapshot).unwrap_or(unwritten);
         if self.lacks_files([unwritten.files, base.files, base.ignore_rules])? {
             return Ok(None);
         }
-        let mut edits = self.all_files(disk.files)?;
-        let (earlier, mut awaited) = (self.all_files(before)?, Lookup::new(unwritten.files));
-        for file in workspace::diff(self.store(), before, disk.files)? {
-            if file.after.is_none() && awaited.node(self.store(), &file.path)?.is_none() {
-                edits.push(file);
-            }
-        }
+        let (earlier, mut edits) = (self.all_files(before)?, self.all_files(disk.files)?);
+        let changed = workspace::diff(self.store(), before, disk.files)?;
+        let changed = self.without_unwritten(changed, unwritten)?;
+        edits.extend(changed.into_iter().filter(|file| file.after.is_none()));
         let mut over_base = |files: &[FileDiff]| {
             workspace::edit(self.objects(), base.files, files.iter().map(FileDiff::to_edit))
         };
