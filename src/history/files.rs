@@ -83,10 +83,13 @@ impl View<'_> {
 
     /// Whether a turn changed any of these files, or anything under these folders.
     pub fn changes_any(&self, commit: &StoredCommit, paths: &[FilePath]) -> Result<bool> {
-        for change in &commit.facts.file_changes {
-            self.check_files_stored([change.before, change.after]).context(name(Some(commit)))?;
+        for &FileChange { before, after, .. } in &commit.facts.file_changes {
+            // Asking first whether the trees are here would cost as much as reading them.
+            let explain = |error| {
+                self.check_files_stored([before, after]).context(name(Some(commit))).and(Err(error))
+            };
             for path in paths {
-                if workspace::differs_at(self.store(), change.before, change.after, path)? {
+                if workspace::differs_at(self.store(), before, after, path).or_else(explain)? {
                     return Ok(true);
                 }
             }

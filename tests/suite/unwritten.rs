@@ -81,6 +81,7 @@ fn a_snapshot_that_was_not_sent_acts_as_none() {
     project.sh("convo clone . ../copy; cd ../copy; convo restore --from HEAD; echo c > c");
     project.sh("cd ../copy; convo commit --assistant two; convo push");
     assert!(project.fails(1, "restore --from 2").contains("not in this store"));
+    assert!(project.fails(1, "log -- c").contains("not in this store"));
     assert!(!project.ok("status").contains("moved on"));
     for command in ["reset --hard 2", "checkout main --files", "reset --keep 1"] {
         let ran = project.run(command);
