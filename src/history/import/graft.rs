@@ -224,6 +224,9 @@ impl Graft {
             if likeness != Likeness::Identical || facts != old.facts {
                 facts.rewrite = grown(&old).rewrite;
                 let commit = target.tx.append(parent, &draft.records, facts)?;
+                // A twin of this turn would otherwise get a commit of its own, which has not grown.
+                self.known.add(&commit)?;
+                self.known.take(&commit);
                 self.replaced += 1;
                 self.written.insert(commit.id);
                 return Ok(commit);

@@ -110,3 +110,12 @@ fn a_step_that_is_run_again_with_another_state_is_known_the_next_time() {
     project.ok("import chat/log.jsonl");
     assert_eq!((abandoned(&project).len(), operations(&project)), (2, 2));
 }
+
+#[test]
+fn a_step_that_is_run_again_alike_is_one_turn_even_if_the_first_has_grown() {
+    let run = log(0, &["hi"]);
+    let project = imported("chat/log.jsonl", run.split_inclusive('\n').next().unwrap());
+    project.write("chat/log.jsonl", run.repeat(2));
+    project.sh("convo import chat/log.jsonl; convo import chat/log.jsonl");
+    assert_eq!((abandoned(&project).len(), operations(&project)), (0, 3));
+}

@@ -215,3 +215,10 @@ fn a_message_that_is_written_again_after_a_later_one_is_said_once() {
     assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
     assert_eq!(texts(&project), ["a", "b", "c"]);
 }
+
+#[test]
+fn a_later_list_of_messages_repeats_none() {
+    let context = prompt("context", "<session_context>Monday");
+    let project = imported("log.jsonl", after_start(&[json!({"messages": [context]})]));
+    assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
+}

@@ -44,7 +44,7 @@ impl Journal {
     pub fn replay(&mut self, input: &mut Input, value: &Value) -> Result<()> {
         let record = value.json().object();
         let listed = record.get("$set").get("messages");
-        if listed.is_array() || record.has("$patch") || record.has("$rewindTo") {
+        if listed.is_array() || record.has_any(&["$patch", "$rewindTo", "messages"]) {
             input.require_start()?;
         }
         if let Some(id) = record.get("$rewindTo").str() {
