@@ -204,7 +204,7 @@ fn another_conversations_files_are_spared_after_its_operations_expire() {
 fn a_store_of_format_1_opens_whole() {
     let (project, fixture) =
         (Project::empty(), concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/format-1"));
-    project.sh(&format!("mkdir .convo; cp '{fixture}/format' '{fixture}/store.sqlite' .convo"));
+    project.sh(&format!("mkdir .convo; cp '{fixture}/format' '{fixture}/store.sqlite' .convo; cp '{fixture}/all.convo' ."));
     assert_eq!(
         project.sh(include_str!("../fixtures/format-1/read.sh")),
         include_str!("../fixtures/format-1/expected.txt")
