@@ -6,7 +6,7 @@ use walkdir::WalkDir;
 
 use super::{Operation, Purpose, RefName, RefValue, Repo, Transaction};
 use crate::Result;
-use crate::object::{Reference, Strength, Time, codec};
+use crate::object::{Id, IdMap, Reference, Strength, Time, codec};
 use crate::store::Collector;
 
 /// What a collection left.
@@ -67,10 +67,17 @@ impl Repo {
     pub(super) fn collect(&self, mut collector: Collector) -> Result<usize> {
         let view = self.view()?;
         let seen = collector.settled;
-        let mut values: Vec<_> =
-            view.all_refs()?.into_iter().map(|(name, value)| value.objects(&name)).collect();
-        // A source goes first with its conversation, so that they share frames.
-        values.sort_by_key(|ids| ids.len() < 2);
+        let refs = view.all_refs()?;
+        let branches = refs.iter().filter(|(name, _)| name.namespace() == RefName::BRANCH);
+        let ranks: IdMap<Option<Id>, usize> = branches.map(|(_, tip)| tip.id()).zip(1..).collect();
+        let mut values = Vec::from_iter(refs.iter().map(|(name, value)| value.objects(name)));
+        // Conversations go in the order of their names, which is how they are listed and searched. A
+        // source goes first with its conversation, so that they share frames.
+        let rank = |ids: &[Reference]| ranks.get(&ids.first().map(|first| first.id)).copied();
+        values.sort_by_cached_key(|ids| match (rank(ids), ids.len() > 1) {
+            (Some(rank), has_source) => (rank, !has_source),
+            (None, has_source) => (if has_source { 0 } else { usize::MAX }, false),
+        });
         values.into_iter().try_for_each(|ids| collector.keep(ids))?;
         view.operations().try_for_each(|operation| collector.keep(operation?.objects()))?;
         let objects = collector.finish(|collector| {
