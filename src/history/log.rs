@@ -18,11 +18,11 @@ use std::cmp::Reverse;
 
 use super::grep::search;
 use crate::message::Pattern;
-use crate::object::{CommitId, EntryKind, IdMap, IdSet, Link, LinkKind, Record, Role};
+use crate::object::{CommitId, EntryKind, IdMap, IdSet, Link, LinkKind, Role};
 use crate::repo::{Line, NameIndex, Named, Names, TurnRange};
 use crate::store::{Store, StoredCommit};
 use crate::workspace::FilePath;
-use crate::{Result, View, format};
+use crate::{Result, View};
 
 /// Subagents of subagents are followed this far.
 const DEEPEST_SUBAGENT: usize = 8;
@@ -93,15 +93,6 @@ impl Filter {
         }
         Ok(store.records(commit)?.iter().any(|record| self.picks(&record.kind)))
     }
-}
-
-fn has_prompt(store: &Store, commit: &StoredCommit) -> Result<bool> {
-    let is_typed = |record: &Record| {
-        record.kind.role().is_some()
-            && !record.kind.is_injected()
-            && format::view(record).iter().any(|message| message.role == Role::User)
-    };
-    Ok(commit.summary.roles.contains(&Role::User) && store.records(commit)?.iter().any(is_typed))
 }
 
 struct Path {
@@ -350,7 +341,7 @@ impl Walk<'_> {
                 || !search(self.store, commit, None, pattern, filter)?.is_empty())
         };
         Ok(filter.picks_turn(self.store, commit)?
-            && (!prompts || has_prompt(self.store, commit)?)
+            && (!prompts || commit.summary.is_prompt)
             && self.pattern.as_ref().map_or(Ok(true), matches)?
             && (paths.is_empty() || self.view.changes_any(commit, paths)?))
     }

@@ -69,7 +69,7 @@ pub struct Rewind {
 }
 
 pub fn is_prompt(turn: &StoredCommit) -> bool {
-    turn.summary.roles.contains(&Role::User)
+    turn.summary.is_prompt
 }
 
 impl Timeline {

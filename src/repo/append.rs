@@ -50,7 +50,7 @@ pub fn summarize(
     let mut reported = recorded_usage(facts);
     let mut tokens = parent.map_or(Tokens::default(), |parent| parent.summary.tokens);
     let (mut messages, mut roles) = (Vec::<Message>::new(), Vec::new());
-    let mut injected = Vec::new();
+    let (mut injected, mut is_prompt) = (Vec::new(), false);
     for (position, record) in records.iter().enumerate() {
         if let EntryKind::Compaction { kept } = record.kind {
             tokens = Tokens {
@@ -73,6 +73,8 @@ pub fn summarize(
             if !roles.contains(&message.role) {
                 roles.push(message.role);
             }
+            let is_typed = record.kind.role().is_some() && !record.kind.is_injected();
+            is_prompt |= is_typed && message.role == Role::User;
             if record.kind.is_injected() { &mut injected } else { &mut messages }.push(message);
         }
     }
@@ -80,7 +82,8 @@ pub fn summarize(
     if messages.iter().all(|message| message.role == Role::System) {
         messages.append(&mut injected);
     }
-    Ok(Summary::new(parent, roles, message::preview(&messages), tokens))
+    let preview = message::preview(&messages);
+    Ok(Summary { tokens, roles, is_prompt, preview, ..Summary::after(parent) })
 }
 
 /// An estimate for the last `kept` messages before a compaction.

@@ -23,9 +23,11 @@ pub struct Summary {
     /// Counts from 1.
     pub turn: u64,
     pub tokens: Tokens,
-    pub(super) skips: [Option<CommitId>; SKIP_STRIDES.len()],
+    pub(crate) skips: [Option<CommitId>; SKIP_STRIDES.len()],
     /// Each role that speaks in the turn, in order.
     pub roles: Vec<Role>,
+    /// Whether the user speaks, and not just an agent in the user's name.
+    pub is_prompt: bool,
     pub preview: String,
 }
 
@@ -49,17 +51,13 @@ pub struct Tokens {
 }
 
 impl Summary {
-    pub fn new(
-        parent: Option<&StoredCommit>,
-        roles: Vec<Role>,
-        preview: String,
-        tokens: Tokens,
-    ) -> Self {
+    /// The summary of a turn after `parent` in which nothing is said.
+    pub fn after(parent: Option<&StoredCommit>) -> Self {
         let skips = std::array::from_fn(|level| match parent? {
             parent if parent.number().is_multiple_of(SKIP_STRIDES[level]) => Some(parent.id),
             parent => parent.summary.skips[level],
         });
-        Self { turn: parent.map_or(0, StoredCommit::number) + 1, tokens, skips, roles, preview }
+        Self { turn: parent.map_or(0, StoredCommit::number) + 1, skips, ..Self::default() }
     }
 }
 

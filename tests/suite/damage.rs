@@ -98,8 +98,7 @@ fn fsck_rebuilds_a_wrong_summary() {
     let project = Project::with_turns(1);
     let misdescribe = |tx: &mut convo::repo::Transaction| {
         let (tip, turn) = (tx.tip()?.unwrap(), tx.objects().put_turn(&[])?);
-        let summary =
-            convo::store::Summary::new(Some(&tip), Vec::new(), "wrong".into(), Default::default());
+        let summary = convo::store::Summary::after(Some(&tip));
         let commit =
             convo::object::Commit { turn, parent: Some(tip.id), facts: Default::default() };
         let id = tx.objects().put_commit(commit, summary)?.id;

@@ -188,7 +188,7 @@ fn a_conversation_that_threads_share_is_exported_and_searched_in_order() {
     let role = |turn: usize| ["assistant", "user"][turn % 2];
     let message = |turn| serde_json::json!({"role": role(turn), "content": format!("text {turn}")});
     let messages = Vec::from_iter((1..=2100).map(message));
-    project.write("chat.json", &serde_json::Value::from(messages.clone()).to_string());
+    project.write("chat.json", serde_json::Value::from(messages.clone()).to_string());
     project.ok("import chat.json --into main");
     for turns in [1023, 1024, 1025, 2100] {
         let exported: Vec<serde_json::Value> =

@@ -425,8 +425,7 @@ fn a_senders_summary_is_not_believed() {
             parent: None,
             facts: Facts::default(),
         };
-        let summary =
-            convo::store::Summary::new(None, Vec::new(), "false".to_owned(), Default::default());
+        let summary = convo::store::Summary::after(None);
         let id = tx.objects().put_commit(commit, summary)?.id;
         tx.set_tip(&Line::Branch("main".to_owned()), Some(id))
     };
