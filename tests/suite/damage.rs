@@ -98,7 +98,8 @@ fn fsck_rebuilds_a_wrong_summary() {
     let project = Project::with_turns(1);
     let misdescribe = |tx: &mut convo::repo::Transaction| {
         let (tip, turn) = (tx.tip()?.unwrap(), tx.objects().put_turn(&[])?);
-        let summary = convo::store::Summary::after(Some(&tip));
+        let mut summary = convo::store::Summary::after(Some(&tip));
+        summary.preview = "wrong".into();
         let commit =
             convo::object::Commit { turn, parent: Some(tip.id), facts: Default::default() };
         let id = tx.objects().put_commit(commit, summary)?.id;
