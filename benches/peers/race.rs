@@ -160,8 +160,15 @@ pub fn medians<'a>(
 ) -> Vec<(String, f64)> {
     let mut contenders: Vec<_> =
         contenders.into_iter().map(|contender| (contender, Vec::new())).collect();
+    // Whoever follows a heavy program finds the caches cold, so the order changes each round.
+    let (mut order, mut random) =
+        (Vec::from_iter(0..contenders.len()), fastrand::Rng::with_seed(1));
     for round in 0..rounds {
-        contenders.iter_mut().for_each(|(contender, times)| times.push((contender.round)(round)));
+        for &at in &order {
+            let (contender, times) = &mut contenders[at];
+            times.push((contender.round)(round));
+        }
+        random.shuffle(&mut order);
     }
     let medians = contenders.into_iter().map(|(contender, mut times)| {
         times.sort();
