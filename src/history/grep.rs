@@ -51,11 +51,13 @@ impl View<'_> {
         let (store, count) = (self.store(), AtomicUsize::new(0));
         let wanted = tips.iter().take_while(|_| count.load(Relaxed) < enough);
         let turns = store.each_turn_once(wanted.map(|(_, tip)| *tip));
-        let found = threads::survey(turns, |(position, commit), hits| {
-            let found = search(store, &commit, tips[position].0.as_deref(), pattern, filter)?;
-            if !found.is_empty() {
-                count.fetch_add(found.len(), Relaxed);
+        let found = threads::survey(turns, |(position, turn), hits| {
+            if !turn.may_hold(|json| pattern.may_match(json))? {
+                return Ok(());
             }
+            let commit = turn.commit(store)?;
+            let found = search(store, &commit, tips[position].0.as_deref(), pattern, filter)?;
+            count.fetch_add(found.len(), Relaxed);
             hits.extend(found.into_iter().map(|hit| (position, hit)));
             Ok(())
         });

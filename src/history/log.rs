@@ -19,7 +19,7 @@ use std::cmp::Reverse;
 use super::grep::search;
 use crate::message::Pattern;
 use crate::object::{CommitId, EntryKind, IdMap, IdSet, Link, LinkKind, Role};
-use crate::repo::{Line, NameIndex, Named, Names, TurnRange};
+use crate::repo::{NameIndex, Named, Names, TurnRange};
 use crate::store::{Store, StoredCommit};
 use crate::workspace::FilePath;
 use crate::{Result, View};
@@ -181,12 +181,7 @@ impl View<'_> {
 
     /// The live first, then the longest.
     fn all_paths(&self, is_wanted: impl Fn(&Named) -> Result<bool>) -> Result<Vec<Path>> {
-        let head = Named {
-            name: "HEAD".to_owned(),
-            tip: self.tip_id(&Line::Detached)?,
-            note: String::new(),
-        };
-        let live = self.branches()?.into_iter().chain(self.tags()?).chain([head]);
+        let live = self.live()?.into_iter();
         let abandoned = self.abandoned()?.into_iter().map(|named| (true, named));
         let mut tips = Vec::new();
         for (is_abandoned, named) in live.map(|named| (false, named)).chain(abandoned) {

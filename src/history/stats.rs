@@ -3,8 +3,7 @@
 use serde::Serialize;
 
 use crate::message::Usage;
-use crate::object::IdSet;
-use crate::repo::{Named, recorded_usage};
+use crate::repo::recorded_usage;
 use crate::store::Tokens;
 use crate::{Result, View, format};
 
@@ -36,18 +35,15 @@ pub struct ConversationStats {
 
 impl View<'_> {
     pub fn stats(&self) -> Result<Stats> {
-        let (store, mut seen) = (self.store(), IdSet::default());
-        let mut count = |tips: Vec<Named>| {
-            let unseen = |named: Named| {
-                store
-                    .unseen_ancestors(named.tip, &mut seen)?
-                    .try_fold(0, |n, commit| commit.map(|_| n + 1))
-            };
-            tips.into_iter().map(unseen).sum::<Result<usize>>()
-        };
+        let (store, live, abandoned) = (self.store(), self.live()?, self.abandoned()?);
+        let mut counts = [0, 0];
+        for turn in store.each_turn_once(live.iter().chain(&abandoned).map(|named| named.tip)) {
+            counts[usize::from(turn?.0 >= live.len())] += 1;
+        }
+        let [turns, abandoned_turns] = counts;
         Ok(Stats {
-            turns: count(self.live()?)?,
-            abandoned_turns: count(self.abandoned()?)?,
+            turns,
+            abandoned_turns,
             branches: self.branches()?.len(),
             tags: self.tags()?.len(),
             operations: store.journal().try_fold(0, |n, entry| entry.map(|_| n + 1))?,

@@ -99,16 +99,8 @@ impl StoredCommit {
     }
 
     fn at(place: &Place) -> Result<Self> {
-        let (mut turn_place, mut parent_place) = (None, None);
-        let (summary, bytes) = place.mend(|offset, ordinal| {
-            match offset {
-                TURN_OFFSET => turn_place = Some(place.sibling(ordinal)),
-                PARENT_OFFSET => parent_place = Some(place.sibling(ordinal)),
-                _ => {}
-            }
-            Ok(place.written_id(ordinal).unwrap_or(UNKNOWN_ID))
-        })?;
-        let summary = summary.ok_or_else(|| Error::damaged("a commit's parent is not a commit"))?;
+        let (bytes, [turn_place, parent_place]) = mend_commit(place)?;
+        let summary = place.summary()?.ok_or_else(not_a_commit)?;
         let Commit { turn, parent, facts } = codec::decode(&bytes)?;
         let turn = turn_place.map_or(TurnAt::Id(turn), TurnAt::Place);
         Ok(Self { id: place.id()?.cast(), parent, facts, summary, turn, parent_place })
@@ -152,6 +144,58 @@ impl std::fmt::Debug for StoredCommit {
     }
 }
 
+/// A commit that a walk has passed, having read only where its turn and its parent are.
+pub struct Glance {
+    link: Link,
+    /// Known when the turn shares the commit's frame.
+    turn: Option<Place>,
+}
+
+/// A commit's bytes, and the places of its turn and its parent if they share its frame.
+fn mend_commit(place: &Place) -> Result<(Vec<u8>, [Option<Place>; 2])> {
+    let mut nearby = [None, None];
+    let bytes = place.mend(|offset, ordinal| {
+        if let Some(which) = [TURN_OFFSET, PARENT_OFFSET].iter().position(|&at| at == offset) {
+            nearby[which] = Some(place.sibling(ordinal));
+        }
+        Ok(place.written_id(ordinal).unwrap_or(UNKNOWN_ID))
+    })?;
+    Ok((bytes, nearby))
+}
+
+/// A turn's bytes, and the ordinals of those of its messages that share its frame.
+fn mend_turn(place: &Place) -> Result<(Vec<u8>, Vec<u32>)> {
+    let mut nearby = Vec::new();
+    let bytes = place.mend(|_, ordinal| {
+        nearby.push(ordinal);
+        Ok(UNKNOWN_ID)
+    })?;
+    Ok((bytes, nearby))
+}
+
+fn not_a_commit() -> Error {
+    Error::damaged("a commit's parent is not a commit")
+}
+
+impl Glance {
+    pub fn commit(&self, store: &Store) -> Result<StoredCommit> {
+        store.follow(&self.link)
+    }
+
+    /// False only if none of the turn's records passes `test`. It decodes nothing.
+    pub fn may_hold(&self, test: impl Fn(&[u8]) -> bool) -> Result<bool> {
+        let Some(turn) = &self.turn else { return Ok(true) };
+        let (bytes, nearby) = mend_turn(turn)?;
+        for &ordinal in &nearby {
+            if turn.plain_blob(ordinal)?.is_none_or(&test) {
+                return Ok(true);
+            }
+        }
+        let entries: usize = codec::decode_next(&mut &bytes[..])?;
+        Ok(entries != nearby.len())
+    }
+}
+
 /// Stands in for an id that is not written down, in objects that never leave this module.
 const UNKNOWN_ID: Id = Id::from_bytes([0; 32]);
 
@@ -183,17 +227,27 @@ impl Store {
         link.place.as_ref().map_or_else(|| self.commit(link.id), StoredCommit::at)
     }
 
+    /// Passes a commit, and gives the link to its parent.
+    pub(super) fn glance(&self, link: Link) -> Result<(Glance, Option<Link>)> {
+        let Some(place) = &link.place else {
+            let parent = self.commit(link.id)?.parent_link();
+            return Ok((Glance { link, turn: None }, parent));
+        };
+        if place.shape() != COMMIT {
+            return Err(not_a_commit());
+        }
+        let (bytes, [turn, place]) = mend_commit(place)?;
+        let (_, parent): (TurnId, Option<CommitId>) = codec::decode_next(&mut &bytes[..])?;
+        Ok((Glance { link, turn }, parent.map(|id| Link { id, place })))
+    }
+
     /// The entries of a commit's turn, with their bytes.
     pub fn records(&self, commit: &StoredCommit) -> Result<Vec<Record>> {
         let place = match &commit.turn {
             TurnAt::Place(place) => place,
             TurnAt::Id(id) => return self.turn(*id),
         };
-        let mut nearby = Vec::new();
-        let (_, bytes) = place.mend(|_, ordinal| {
-            nearby.push(ordinal);
-            Ok(UNKNOWN_ID)
-        })?;
+        let (bytes, nearby) = mend_turn(place)?;
         let mut nearby = nearby.into_iter();
         let entries = codec::decode::<Turn>(&bytes)?.entries.into_iter();
         let records = entries.map(|entry| {

@@ -85,7 +85,8 @@ pub fn encode(items: &[Item], effort: Effort) -> Result<Vec<u8>> {
         let section = if item.shape == COMMIT { &mut commits } else { &mut body };
         let start = section.len();
         if let Some(summary) = &item.summary {
-            codec::encode_into(summary, section);
+            // With its length, so that a walk can pass over it.
+            codec::encode_into(&codec::encode(summary), section);
         }
         let nearby = item.references.iter().filter_map(|id| Some((*id, *ordinals.get(id)?)));
         if item.shape == BLOB {
@@ -189,6 +190,13 @@ impl Frame {
         (0..).map_while(|ordinal| self.place(ordinal))
     }
 
+    /// The section that holds an object, and its bytes there.
+    fn stored(&self, ordinal: u32) -> Result<(&Bytes, &[u8])> {
+        let Slot { shape, span, .. } = &self.slots[ordinal as usize];
+        let section = if *shape == COMMIT { &self.commits } else { self.body()? };
+        Ok((section, section.get(span.start as usize..span.end as usize).ok_or_else(bad_table)?))
+    }
+
     fn body(&self) -> Result<&Bytes> {
         let body =
             self.body.get_or_init(|| compress::decompress(&self.compressed_body).map(Bytes::from));
@@ -230,22 +238,16 @@ impl Place {
     /// The object's canonical bytes. `names` hears of each object of this frame that they name.
     pub fn bytes(&self, mut names: impl FnMut(Id, u32)) -> Result<Bytes> {
         if self.shape() == BLOB {
-            let (section, stored) = self.stored()?;
+            let (section, stored) = self.frame.stored(self.ordinal)?;
             return Ok(section.slice_ref(stored));
         }
         let id_at = |_, ordinal| self.id_of(ordinal).inspect(|&id| names(id, ordinal));
-        Ok(self.mend(id_at)?.1.into())
+        Ok(self.mend(id_at)?.into())
     }
 
-    /// A commit's summary, and the object's bytes with whatever `id_at(offset, ordinal)` puts in each cut.
-    pub fn mend(
-        &self,
-        mut id_at: impl FnMut(usize, u32) -> Result<Id>,
-    ) -> Result<(Option<Summary>, Vec<u8>)> {
-        let (_, mut stored) = self.stored()?;
-        let summary =
-            (self.shape() == COMMIT).then(|| codec::decode_next(&mut stored)).transpose()?;
-        let bytes = splice::mend(stored, |offset, distance| {
+    /// The object's bytes with whatever `id_at(offset, ordinal)` puts in each cut.
+    pub fn mend(&self, mut id_at: impl FnMut(usize, u32) -> Result<Id>) -> Result<Vec<u8>> {
+        splice::mend(self.summary_and_rest()?.1, |offset, distance| {
             let ordinal = self
                 .ordinal
                 .checked_sub(distance)
@@ -256,15 +258,24 @@ impl Place {
                 return Err(bad_table());
             }
             id_at(offset, ordinal)
-        })?;
-        Ok((summary, bytes))
+        })
+    }
+
+    /// For a commit.
+    pub fn summary(&self) -> Result<Option<Summary>> {
+        self.summary_and_rest()?.0.map(codec::decode).transpose()
+    }
+
+    /// The bytes of a blob of this frame, unless it is in chunks.
+    pub fn plain_blob(&self, ordinal: u32) -> Result<Option<&[u8]>> {
+        let is_plain = self.frame.slots[ordinal as usize].shape == BLOB;
+        is_plain.then(|| Ok(self.frame.stored(ordinal)?.1)).transpose()
     }
 
     /// The object, ready for another frame.
     pub fn item(&self, names: impl FnMut(Id, u32)) -> Result<Item> {
         let (shape, bytes) = (self.shape(), self.bytes(names)?);
-        let summary =
-            (shape == COMMIT).then(|| codec::decode_next(&mut self.stored()?.1)).transpose()?;
+        let summary = self.summary()?;
         let (kind, references) = match shape {
             Shape::Whole(kind) => (kind, kind.references(&bytes)?.iter().map(|r| r.id).collect()),
             Shape::Chunked => (Kind::Blob, codec::decode(&bytes)?),
@@ -282,11 +293,13 @@ impl Place {
         Ok(kind.id_of(&place.bytes(|_, _| ())?))
     }
 
-    /// The section that holds the object, and its bytes there.
-    fn stored(&self) -> Result<(&Bytes, &[u8])> {
-        let Slot { shape, span, .. } = &self.frame.slots[self.ordinal as usize];
-        let section = if *shape == COMMIT { &self.frame.commits } else { self.frame.body()? };
-        Ok((section, section.get(span.start as usize..span.end as usize).ok_or_else(bad_table)?))
+    fn summary_and_rest(&self) -> Result<(Option<&[u8]>, &[u8])> {
+        let (_, stored) = self.frame.stored(self.ordinal)?;
+        if self.shape() != COMMIT {
+            return Ok((None, stored));
+        }
+        let (summary, length) = codec::decode_borrowed(stored)?;
+        Ok((Some(summary), &stored[length..]))
     }
 }
 

@@ -50,7 +50,7 @@ use bytes::Bytes;
 use self::cache::Cache;
 pub use self::check::Inventory;
 pub use self::collect::Collector;
-pub use self::commit::{StoredCommit, Summary, Tokens};
+pub use self::commit::{Glance, StoredCommit, Summary, Tokens};
 pub use self::compress::Effort;
 use self::engine::Engine;
 pub use self::epoch::Epoch;

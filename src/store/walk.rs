@@ -1,6 +1,6 @@
 //! Ways through history: back from a tip, across many tips, and by skips to any turn.
 
-use super::commit::{Link, SKIP_STRIDES};
+use super::commit::{Glance, Link, SKIP_STRIDES};
 use super::{Store, StoredCommit, threads};
 use crate::object::{CommitId, IdSet};
 use crate::{Error, Result};
@@ -26,16 +26,17 @@ impl Store {
     pub fn each_turn_once(
         &self,
         tips: impl Iterator<Item = Option<CommitId>>,
-    ) -> impl Iterator<Item = Result<(usize, StoredCommit)>> {
+    ) -> impl Iterator<Item = Result<(usize, Glance)>> {
         let (mut tips, mut seen) = (tips.enumerate(), IdSet::default());
         let (mut position, mut next) = (0, None::<Link>);
         std::iter::from_fn(move || {
             loop {
                 match next.take().filter(|link| seen.insert(link.id)) {
                     Some(link) => {
-                        let commit =
-                            self.follow(&link).inspect(|commit| next = commit.parent_link());
-                        return Some(commit.map(|commit| (position, commit)));
+                        return Some(self.glance(link).map(|(glance, parent)| {
+                            next = parent;
+                            (position, glance)
+                        }));
                     }
                     None => {
                         let (at, tip) = tips.next()?;
