@@ -109,3 +109,27 @@ fn fsck_rebuilds_a_wrong_summary() {
     assert_eq!(project.json("fsck")["repairs"], json!(["summaries of turns: 1"]));
     assert_eq!(project.previews(""), ["question 1", ""]);
 }
+
+#[test]
+fn turns_that_a_damaged_wal_has_lost_are_never_passed_over_in_silence() {
+    let damages: [fn(&mut Vec<u8>); 3] =
+        [|wal| wal[40] ^= 1, |wal| *wal.last_mut().unwrap() ^= 1, Vec::clear];
+    for damage in damages {
+        let project = Project::empty();
+        project
+            .sh("convo init; convo commit --user kept; mkdir src; echo text > src/file; convo gc");
+        project.ok("commit --user lost");
+        let mut wal = std::fs::read(project.path(".convo/store.sqlite-wal")).unwrap();
+        damage(&mut wal);
+        project.write(".convo/store.sqlite-wal", wal);
+
+        for command in ["export", "commit --user more"] {
+            assert!(project.fails(1, command).contains("operations after 2, through 3, are lost"));
+        }
+        let checked = project.run("fsck");
+        assert!(checked.stdout.contains("damaged: the operations after 2"), "{checked:?}");
+        checked.fails(1);
+        project.sh("convo commit --user more; convo fsck");
+        assert_eq!(project.previews(""), ["kept", "more"]);
+    }
+}

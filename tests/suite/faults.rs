@@ -16,11 +16,12 @@ use crate::harness::{ENGINES, Project, Ran};
 use crate::store::{conversation, say};
 
 const WRITERS: usize = 8;
-const STORE_FILES: [&str; 9] = [
+const STORE_FILES: [&str; 10] = [
     ".gitignore",
     "format",
     "purged",
     "stat-cache",
+    "store.latest",
     "store.sqlite",
     "store.sqlite-shm",
     "store.sqlite-wal",

@@ -21,7 +21,7 @@ pub fn run(Args {}: Args, shell: &mut Shell) -> Result<()> {
         return Ok(());
     }
     Err(Error::damaged("the store is damaged")
-        .with_hint("turns that are not named above still export; importing or pulling the same turns again restores them"))
+        .with_hint("what is not named above still exports; importing or pulling the same turns again restores them"))
 }
 
 fn affected(Affected { name, turns, part }: &Affected) -> String {

@@ -13,6 +13,7 @@ use super::{Operation, RefName, RefValue, Repo, names, summarize};
 use crate::object::{CommitId, Id, IdMap, IdSet};
 use crate::store::Inventory;
 use crate::store::engine::{Batch, Range, Write};
+use crate::workspace::Workspace;
 use crate::{ErrorKind, Result};
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -29,11 +30,15 @@ type Refs = Vec<(RefName, RefValue)>;
 
 impl Repo {
     pub fn fsck(&self) -> Result<Checked> {
+        let loss = self.store.engine().accept_loss()?;
+        // The stat cache would vouch for files that were stored by what is lost.
+        self.folder().filter(|_| loss.is_some()).map(Workspace::forget).transpose()?;
         loop {
             // What a `gc` frees meanwhile would look like damage.
             let epoch = self.store.epoch()?;
-            let checked = self.check_once()?;
+            let mut checked = self.check_once()?;
             if checked.damage.is_empty() || self.store.epoch()? == epoch {
+                checked.damage.extend(loss);
                 return Ok(checked);
             }
         }

@@ -1,6 +1,7 @@
 //! The seam under the store: ordered byte keys, and one atomic, durable way to write them.
 
 mod group;
+mod mark;
 mod postgres;
 mod sled;
 mod sqlite;
@@ -34,6 +35,11 @@ pub trait Engine: Send + Sync {
 
     /// Returns the space of deleted rows to the file system, and their bytes with it.
     fn compact(&self) -> Result<()>;
+
+    /// If acknowledged writes have gone missing, every call fails until this one, which says what went.
+    fn accept_loss(&self) -> Result<Option<String>> {
+        Ok(None)
+    }
 
     /// Whether other processes wait while this one has the engine open.
     fn is_exclusive(&self) -> bool {

@@ -15,7 +15,8 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, ToSql};
 
 use super::group::Writers;
-use super::{Applied, Batch, Engine, JOURNAL, Key, Range, Row, admit, journal_key};
+use super::mark::Mark;
+use super::{Applied, Batch, Engine, JOURNAL, Key, Range, Row, admit, journal_key, journal_number};
 use crate::{Error, Result};
 
 /// A b-tree without row ids reads a whole row to compare its key, so long values stand in a table
@@ -39,6 +40,7 @@ const BUSY_TRIES: i32 = 2_000_000;
 
 pub struct Sqlite {
     path: PathBuf,
+    mark: Mark,
     idle: Mutex<Vec<Connection>>,
     /// Threads queue here, which is cheaper than polling SQLite's lock.
     writers: Writers,
@@ -57,6 +59,7 @@ impl Sqlite {
     pub fn open(folder: &Path) -> Self {
         Self {
             path: folder.join("store.sqlite"),
+            mark: Mark(folder.join("store.latest")),
             idle: Mutex::default(),
             writers: Writers::default(),
             writes: AtomicU64::new(0),
@@ -85,6 +88,26 @@ impl Sqlite {
         Ok(connection)
     }
 
+    fn connect_unless_behind(&self) -> Result<Connection> {
+        let connection = self.connect(OpenFlags::empty())?;
+        match self.loss(&connection)? {
+            None => Ok(connection),
+            Some((_, loss)) => Err(Error::damaged(loss).with_hint(
+                "bring back .convo from a backup, or run `convo fsck` to go on without them",
+            )),
+        }
+    }
+
+    /// If the database is behind its mark, its last entry's number, and what is lost in words.
+    fn loss(&self, connection: &Connection) -> Result<Option<(u64, String)>> {
+        let marked = self.mark.read();
+        let last = last_journal_key(connection)?.map_or(Ok(0), |key| journal_number(&key))?;
+        Ok((last < marked).then(|| {
+            let cause = "store.sqlite-wal is damaged or missing, or store.sqlite is an older copy";
+            (last, format!("the operations after {last}, through {marked}, are lost: {cause}"))
+        }))
+    }
+
     fn park(&self, connection: Connection) {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(connection);
     }
@@ -92,7 +115,7 @@ impl Sqlite {
     /// Runs `work` on an idle connection. One that failed is closed, which rolls it back.
     fn with<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         let idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner).pop();
-        let connection = idle.map_or_else(|| self.connect(OpenFlags::empty()), Ok)?;
+        let connection = idle.map_or_else(|| self.connect_unless_behind(), Ok)?;
         let result = work(&connection)?;
         self.park(connection);
         Ok(result)
@@ -149,10 +172,24 @@ impl Engine for Sqlite {
             if self.writes.fetch_add(1, Ordering::Relaxed).is_multiple_of(WAL_CHECK_EVERY) {
                 self.shorten_wal()?;
             }
-            self.transaction("BEGIN IMMEDIATE", |connection| {
+            let outcomes: Vec<_> = self.transaction("BEGIN IMMEDIATE", |connection| {
                 batches.iter().map(|batch| apply(connection, batch)).collect()
-            })
+            })?;
+            if let Some(Applied::Done(number)) =
+                outcomes.iter().rfind(|outcome| matches!(outcome, Applied::Done(1..)))
+            {
+                // The write is durable, whatever becomes of its mark.
+                let _ = self.mark.write(*number);
+            }
+            Ok(outcomes)
         })
+    }
+
+    fn accept_loss(&self) -> Result<Option<String>> {
+        let connection = self.connect(OpenFlags::empty())?;
+        let Some((last, loss)) = self.loss(&connection)? else { return Ok(None) };
+        self.mark.write(last)?;
+        Ok(Some(loss))
     }
 
     fn compact(&self) -> Result<()> {
