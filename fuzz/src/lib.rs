@@ -48,7 +48,7 @@ pub static SAMPLE: LazyLock<Memory> = LazyLock::new(|| {
         repo.commit(&turn).unwrap();
     }
     repo.reset("2", convo::history::ResetMode::Chat).unwrap();
-    repo.create_tag("v1", "1", "", false).unwrap();
+    repo.create_tag("v1", "1", "", false, false).unwrap();
     repo.gc(None).unwrap();
     engine
 });

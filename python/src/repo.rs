@@ -137,7 +137,7 @@ impl Repo {
     }
 
     fn tag(&self, py: Python<'_>, name: &str, revision: &str, force: bool) -> PyResult<()> {
-        self.call(py, |repo| repo.create_tag(name, revision, "", force).map(drop))
+        self.call(py, |repo| repo.create_tag(name, revision, "", force, false).map(drop))
     }
 
     fn reset(&self, py: Python<'_>, revision: &str) -> PyResult<String> {

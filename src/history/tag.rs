@@ -12,6 +12,7 @@ impl Repo {
         revision: &str,
         message: &str,
         force: bool,
+        dry_run: bool,
     ) -> Result<StoredCommit> {
         check_name(name)?;
         if is_turn_number(name) {
@@ -19,7 +20,7 @@ impl Repo {
                 "{name} cannot name a tag: it would read as a turn number"
             )));
         }
-        self.transact(&format!("tag {name}"), |tx| {
+        self.transact_unless(dry_run, &format!("tag {name}"), |tx| {
             if tx.has_branch(name)? {
                 return Err(Error::invalid(format!("{name} is already a branch")));
             }

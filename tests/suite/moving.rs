@@ -255,7 +255,7 @@ fn undoing_any_run_of_commands_passes_back_through_every_state() {
                 3 => repo.checkout_new(&name, &turn).is_ok(),
                 4 => repo.delete_branch(&name, true).is_ok(),
                 5 => repo.rename_branch(None, &name, random.bool()).is_ok(),
-                6 => repo.create_tag("v", &turn, "", true).is_ok(),
+                6 => repo.create_tag("v", &turn, "", true, false).is_ok(),
                 _ => !say(&repo, &format!("step {step}")).is_empty(),
             };
             if refs() != states[states.len() - 1] {
@@ -280,4 +280,15 @@ fn a_detached_heads_queue_is_not_left_behind() {
     project.sh("convo checkout 1; convo add --user waiting");
     assert!(project.fails(1, "checkout main").contains("has a queue"));
     project.sh("convo queue clear; convo checkout main");
+}
+
+#[test]
+fn a_dry_run_neither_makes_nor_moves_a_tag() {
+    let project = Project::with_turns(2);
+    project.ok("tag old");
+    let before = project.ok("op log");
+    for arguments in ["new", "new -m text", "-f old 1"] {
+        assert!(project.ok(&format!("tag {arguments} --dry-run")).contains("would be at"));
+    }
+    assert_eq!(project.ok("op log"), before);
 }

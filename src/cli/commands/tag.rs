@@ -34,8 +34,8 @@ pub struct Args {
     )]
     message: Option<String>,
 
-    /// Say what would be deleted, and change nothing
-    #[arg(long, requires = "delete")]
+    /// Say what would be made, moved or deleted, and change nothing
+    #[arg(long, requires = "name")]
     dry_run: bool,
 
     /// List each tag's turn and message, also when piped
@@ -59,7 +59,8 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     } else {
         let (revision, message) =
             (args.revision.as_deref().unwrap_or("HEAD"), args.message.unwrap_or_default());
-        (repo.create_tag(name, revision, &message, args.force)?, format!("{name} is"))
+        let tagged = repo.create_tag(name, revision, &message, args.force, args.dry_run)?;
+        (tagged, format!("{name} {}", if args.dry_run { "would be" } else { "is" }))
     };
     let json = json!({"name": name, "id": commit.id, "turn": commit.number()});
     shell.result(&json, format_args!("{text} at {}", brief(shell.out.palette, Some(&commit))))
