@@ -56,7 +56,7 @@ fn assert_sound(project: &Project) {
     assert!(!has_entries(&project.home()) && !has_entries(&project.path(".convo/restoring")));
     let left = project.sh("ls .convo");
     let is_known = |name: &str| {
-        name.starts_with("store.sqlite") || ["format", "stat-cache", "restoring"].contains(&name)
+        name.starts_with("store.") || ["format", "stat-cache", "restoring"].contains(&name)
     };
     assert!(left.lines().all(is_known), "{left}");
     let checked = project.json("fsck");
@@ -223,5 +223,18 @@ fn ctrl_c_at_a_question_changes_nothing() {
     keyboard.write_all(b"y").unwrap();
     assert!(!interrupt(child, Signal::INT).status.success());
     assert_eq!(project.previews(""), ["a secret"]);
+    assert_sound(&project);
+}
+
+#[test]
+fn an_import_from_a_pipe_leaves_no_copy_of_it() {
+    let project = Project::on_engine("sqlite");
+    let mut command = project.command("import -");
+    command.stdin(Stdio::piped());
+    let mut child = start(&project, command);
+    // More than a pipe holds, so convo has begun to save it.
+    let mut pipe = child.stdin.take().unwrap();
+    pipe.write_all(&[b' '; 1 << 20]).unwrap();
+    interrupt(child, Signal::INT);
     assert_sound(&project);
 }

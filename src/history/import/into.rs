@@ -10,6 +10,7 @@ use bytes::Bytes;
 
 use super::graft::{Graft, Target, said};
 use super::turns::Turns;
+use super::walk::Listed;
 use super::{Change, ImportOptions, ImportReport, Imported, Origin, walk};
 use crate::format::json::minify;
 use crate::format::read::{
@@ -37,7 +38,7 @@ impl Repo {
         let [file] = &files[..] else {
             return Err(failures.pop().unwrap_or_else(|| Error::usage("--into takes one file")));
         };
-        let history = History::read(&file.path, options.format).context(&file.shown)?;
+        let history = History::read(file, options.format).context(&file.shown)?;
         let warnings = history.warnings.iter().map(|warning| format!("{}: {warning}", file.shown));
         let warnings: Vec<_> = warnings.collect();
         let line = Line::Branch(branch.to_owned());
@@ -65,10 +66,10 @@ struct History {
 }
 
 impl History {
-    fn read(path: &Path, format: Option<&'static Reader>) -> Result<Self> {
+    fn read(file: &Listed, format: Option<&'static Reader>) -> Result<Self> {
         let (mut history, mut unknown) = (Self::default(), None);
-        each_text(&File::open(path)?, &|_| {}, |text| {
-            if let Outcome::Unknown(error) = Input::read(path, text, format, &mut history)? {
+        each_text(&*file.open()?, &|_| {}, |text| {
+            if let Outcome::Unknown(error) = Input::read(&file.path, text, format, &mut history)? {
                 unknown = Some(error);
             }
             Ok(())

@@ -16,8 +16,9 @@ mod turns;
 mod walk;
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -36,7 +37,7 @@ pub enum Origin {
     /// A file or a folder.
     Path(PathBuf),
     /// What [`Origin::stream`] saved, and the hash that stands in for a path.
-    Stream(tempfile::NamedTempFile, blake3::Hash),
+    Stream(Arc<File>, blake3::Hash),
 }
 
 impl Origin {
@@ -48,12 +49,13 @@ impl Origin {
         Self::stream(File::open(path).context(path.display())?)
     }
 
-    /// Saves a stream in a temporary file, since an import may have to read it more than once.
+    /// Saves a stream in a file with no name, since an import may have to read it more than once.
     pub fn stream(mut stream: impl Read) -> Result<Self> {
-        let mut file = tempfile::NamedTempFile::new()?;
+        let mut file = tempfile::tempfile()?;
         io::copy(&mut stream, &mut file)?;
-        let hash = blake3::Hasher::new().update_reader(file.reopen()?)?.finalize();
-        Ok(Self::Stream(file, hash))
+        file.rewind()?;
+        let hash = blake3::Hasher::new().update_reader(&file)?.finalize();
+        Ok(Self::Stream(Arc::new(file), hash))
     }
 }
 

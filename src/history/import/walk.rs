@@ -1,7 +1,8 @@
 //! Lists the files to import.
 
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::Origin;
 use crate::format::read::{is_companion, is_named_as_json};
@@ -20,6 +21,8 @@ pub struct Listed {
     pub stem: String,
     /// What it is known by instead of its path.
     pub hash: Option<blake3::Hash>,
+    /// What to read instead of the path.
+    pub stream: Option<Arc<File>>,
     pub size: u64,
     /// It was in a folder, where an empty file or one of another kind is no mistake.
     pub is_found: bool,
@@ -29,7 +32,24 @@ impl Listed {
     pub fn new(path: &Path) -> Self {
         let stem = stem(path.file_name().unwrap_or_default().as_ref());
         let shown = path.display().to_string();
-        Self { path: path.to_owned(), shown, stem, hash: None, size: 0, is_found: false }
+        Self {
+            path: path.to_owned(),
+            shown,
+            stem,
+            hash: None,
+            stream: None,
+            size: 0,
+            is_found: false,
+        }
+    }
+
+    pub fn open(&self) -> Result<Arc<File>> {
+        self.stream.clone().map_or_else(|| Ok(Arc::new(File::open(&self.path)?)), Ok)
+    }
+
+    /// The one path by which to know that it has been met.
+    pub fn canonical(&self) -> Result<PathBuf> {
+        Ok(if self.stream.is_some() { self.path.clone() } else { self.path.canonicalize()? })
     }
 
     /// Whether its being in no known format is worth an error.
@@ -63,10 +83,14 @@ pub fn list(origins: &[Origin]) -> (Vec<Listed>, Vec<Error>) {
             Origin::Path(path) => Listed::new(path),
             Origin::Stream(file, hash) => {
                 let (shown, stem) = ("standard input".to_owned(), "stdin".to_owned());
-                Listed { shown, stem, hash: Some(*hash), ..Listed::new(file.path()) }
+                // A path of its own, beside which no sidecar can be found.
+                let nowhere = Listed::new(&Path::new("/dev/null").join(hash.to_string()));
+                Listed { shown, stem, hash: Some(*hash), stream: Some(Arc::clone(file)), ..nowhere }
             }
         };
-        file.size = file.path.metadata().map_or(0, |metadata| metadata.len());
+        let metadata =
+            file.stream.as_ref().map_or_else(|| file.path.metadata(), |file| file.metadata());
+        file.size = metadata.map_or(0, |metadata| metadata.len());
         files.push(file);
     }
     (files, failures)

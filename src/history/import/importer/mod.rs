@@ -105,7 +105,7 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
     }
 
     fn read_file(&mut self, listed: &Listed, format: Option<&'static Reader>) -> Result<()> {
-        let canonical = listed.path.canonicalize().context(&listed.shown)?;
+        let canonical = listed.canonical().context(&listed.shown)?;
         // Beside a named format, a folder's other files would all be errors.
         if self.met.contains_key(&canonical) || (format.is_some() && !listed.should_be_known()) {
             return Ok(());
@@ -114,7 +114,7 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
         let key = listed
             .hash
             .map_or_else(|| cursor::key_of_file(self.tx, &canonical), cursor::key_of_hash);
-        let file = File::open(&canonical).context(&listed.shown)?;
+        let file = listed.open().context(&listed.shown)?;
         let (mut unknown, mut has_conversation, mut needs_start) = (None, false, false);
         for from_start in [false, true] {
             let read = each_text(&file, self.advance, |text| {
