@@ -39,6 +39,7 @@ pub struct Hooks {
     pub project: PathBuf,
     /// The store that they record into. They can be read and changed without one.
     pub repo: Option<Repo>,
+    home: Option<PathBuf>,
 }
 
 /// What was there before the hooks and would be taken for theirs, since it held nothing.
@@ -112,13 +113,15 @@ impl Hooks {
             Some((project, _)) if !machine.is_home(project) => project.to_owned(),
             _ => otherwise.to_owned(),
         };
-        Ok(Self { repo: repo.filter(|repo| repo.project() == Some(&project)), project })
+        let repo = repo.filter(|repo| repo.project() == Some(&project));
+        Ok(Self { repo, project, home: machine.path("HOME") })
     }
 
     /// Returns false if the hooks were all there.
     pub fn install(&self, agent: &Agent, dry_run: bool) -> Result<bool> {
         let project = &self.project;
         let (path, note) = (project.join(agent.settings_file), self.empties_file(agent));
+        self.check_own(agent)?;
         let (old, mut empties) = (read(&path)?, read_empties(&note)?);
         let new = match (agent.wiring, &old) {
             (Wiring::Plugin(plugin), Some(old)) if !is_version_of(plugin, old) => {
@@ -157,6 +160,23 @@ impl Hooks {
         write(&path, &new).context(path.display())?;
         self.accept_file(agent.settings_file, &format!("hook install {}", agent.name))?;
         Ok(true)
+    }
+
+    /// Refuses a settings file that a link makes one with the user's own.
+    fn check_own(&self, agent: &Agent) -> Result<()> {
+        let is_shared = |name: &&Path| {
+            let real = |folder: &Path| folder.join(name).canonicalize().ok();
+            real(&self.project).is_some_and(|own| self.home.as_deref().and_then(real) == Some(own))
+        };
+        let Some(name) = folders(agent).chain([Path::new(agent.settings_file)]).find(is_shared)
+        else {
+            return Ok(());
+        };
+        let cause = format!(
+            "{0} here and ~/{0} are one, so hooks there would run in every project",
+            name.display()
+        );
+        Err(Error::invalid(cause).with_hint("give this project its own"))
     }
 
     /// Returns false if there were none.

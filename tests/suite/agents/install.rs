@@ -169,6 +169,16 @@ fn hooks_never_go_into_the_home_folder() {
 }
 
 #[test]
+fn hooks_do_not_follow_a_link_into_the_home_folder() {
+    for link in ["ln -s ~/.claude .", "mkdir .claude; ln -s ~/.claude/settings.json .claude"] {
+        let project = Project::new();
+        project.sh(&format!("mkdir ~/.claude; echo {{}} > ~/.claude/settings.json; {link}"));
+        assert!(project.fails(1, "hook install claude-code").contains("every project"));
+        assert_eq!(project.sh("cat ~/.claude/settings.json"), "{}\n");
+    }
+}
+
+#[test]
 fn a_store_that_tracks_no_files_is_warned_of() {
     let warns = |project: Project| project.run("hook install codex").stderr.contains("no files");
     assert!(warns(Project::on_engine("sqlite")) && !warns(tracked()));
