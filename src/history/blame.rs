@@ -68,7 +68,14 @@ impl View<'_> {
         while trace.unexplained > 0
             && let Some(turn) = turns.next().transpose()?
         {
-            for change in turn.facts.file_changes.iter().rev() {
+            let changes = &turn.facts.file_changes;
+            let trees = changes.iter().flat_map(|change| [change.before, change.after]);
+            if self.lacks_files(trees.chain(files_before(&turn)))? {
+                // Nothing is known of its files, so no line can be said to have been there before it.
+                start = None;
+                continue;
+            }
+            for change in changes.iter().rev() {
                 if trace.undo(change, Origin::Author(authors.len()))? {
                     authors.push(self.author_of(change, &turn)?);
                 }

@@ -32,15 +32,15 @@ impl View<'_> {
     /// Looks at the disk. It finds nothing if files are not tracked.
     pub fn file_status(&mut self) -> Result<FileStatus> {
         let Some(scan) = self.scan()? else { return Ok(FileStatus::default()) };
-        let mut changed =
-            self.diff_files(self.baseline()?.unwrap_or(scan.snapshot), scan.snapshot, &[])?;
+        let before = self.baseline()?.unwrap_or(scan.snapshot);
+        let mut changed = self.diff_files(before, scan.snapshot, &[])?;
         let mut has_unwritten = false;
         if let Some(unwritten) = self.unwritten_files()?
             && !self.lacks_files([unwritten.files])?
             && !self.has_most_of(unwritten, scan.snapshot.files)?
         {
             has_unwritten = true;
-            changed = self.without_unwritten(changed, unwritten)?;
+            changed = self.without_unwritten(changed, before.files, unwritten)?;
         }
         Ok(FileStatus { changed, not_captured: scan.not_captured, has_unwritten })
     }

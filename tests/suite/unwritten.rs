@@ -89,3 +89,27 @@ fn a_snapshot_that_was_not_sent_acts_as_none() {
     }
     assert_eq!(project.sh("ls"), "a\nb\n");
 }
+
+#[test]
+fn a_file_that_was_written_and_then_removed_counts_as_removed() {
+    let project = origin();
+    project.sh("echo c > c; convo commit --assistant c; convo clone . ../copy; cd ../copy
+        convo restore a; convo commit --user look; rm a; convo commit --assistant gone");
+    assert_eq!(project.sh("cd ../copy; convo restore --from HEAD > /dev/null; ls"), "b\nc\n");
+}
+
+#[test]
+fn blame_passes_over_snapshots_that_were_not_sent() {
+    let project = origin();
+    project.sh("convo bundle create ../bare; convo clone ../bare ../copy; cd ../copy
+        echo line > own; convo commit --assistant wrote");
+    assert!(project.ok("-C ../copy blame own").ends_with("line\n"));
+}
+
+#[test]
+fn a_pull_says_when_it_leaves_the_files_behind() {
+    let project = origin();
+    project.sh("convo clone . ../copy; convo -C ../copy restore --from HEAD");
+    project.sh("echo new > a; convo commit --assistant two");
+    assert!(project.run("-C ../copy pull").stderr.contains("restore --from HEAD"));
+}

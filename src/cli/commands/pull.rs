@@ -43,5 +43,13 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     if args.dry_run {
         shell.note("This is what a pull would do; nothing was moved.");
     }
-    shell.updates(&updates)
+    shell.updates(&updates)?;
+    let view = repo.view()?;
+    let tip = view.tip()?;
+    let has_moved =
+        updates.iter().any(|update| tip.as_ref().is_some_and(|tip| tip.id == update.id));
+    if has_moved && view.files_differ_from(tip.as_ref())? {
+        shell.hint("no file was written; `convo restore --from HEAD` brings the last turn's");
+    }
+    Ok(())
 }

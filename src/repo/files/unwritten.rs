@@ -32,12 +32,17 @@ impl View<'_> {
         Ok(2 * present > files.len())
     }
 
-    /// The changes, but for the absence of files that are `unwritten`.
+    /// The changes since `before`, but for the absence of files that are `unwritten`. Only a mirror's
+    /// `before` has those: any other is what this folder really held.
     pub(crate) fn without_unwritten(
         &self,
         changed: Vec<FileDiff>,
+        before: TreeId,
         unwritten: Snapshot,
     ) -> Result<Vec<FileDiff>> {
+        if !self.has_most_of(unwritten, before)? {
+            return Ok(changed);
+        }
         let (mut unwritten, mut kept) = (Lookup::new(unwritten.files), Vec::new());
         for file in changed {
             if file.after.is_some() || unwritten.node(self.store(), &file.path)?.is_none() {
@@ -107,7 +112,7 @@ impl Transaction<'_> {
         }
         let (earlier, mut edits) = (self.all_files(before)?, self.all_files(disk.files)?);
         let changed = workspace::diff(self.store(), before, disk.files)?;
-        let changed = self.without_unwritten(changed, unwritten)?;
+        let changed = self.without_unwritten(changed, before, unwritten)?;
         edits.extend(changed.into_iter().filter(|file| file.after.is_none()));
         let mut over_base = |files: &[FileDiff]| {
             workspace::edit(self.objects(), base.files, files.iter().map(FileDiff::to_edit))
