@@ -65,7 +65,12 @@ impl Thread {
 
     pub fn add(&mut self, input: &mut Input, meaning: Meaning, record: &Object) -> Result<()> {
         let Meaning { mut item, kind } = meaning;
-        let Some(uuid) = record.get("uuid").str().filter(|uuid| !self.has(uuid)) else {
+        let uuid = record.get("uuid").str();
+        let is_repeated = uuid.as_ref().is_some_and(|uuid| self.has(uuid));
+        if is_repeated {
+            input.always_require_start()?;
+        }
+        let Some(uuid) = uuid.filter(|_| !is_repeated) else {
             return input.push(item).map(drop);
         };
         // Without a parent to place it, a record may be a repeat of one that was passed over.

@@ -266,3 +266,11 @@ fn two_subagents_of_one_name_keep_their_links() {
     project.ok("import log.jsonl");
     assert_eq!(operations(&project), 2);
 }
+
+#[test]
+fn a_uuid_that_comes_again_is_a_repeat_in_every_import() {
+    let caveat = with(prompt("2", "1", "context"), json!({"isMeta": true}));
+    let records = [prompt("1", "", "a"), reply("r", "1", "b"), caveat, prompt("1", "2", "again")];
+    let project = imported("log.jsonl", lines(&records));
+    assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
+}

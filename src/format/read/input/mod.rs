@@ -28,7 +28,8 @@ const MOST_DAMAGE_AHEAD: usize = 256;
 
 /// How reading a text ended.
 pub enum Outcome {
-    Read(Original),
+    /// With whether a later import may go on from its last turn.
+    Read(Original, bool),
     /// It holds no JSON value at all.
     Empty,
     /// It is in no known format.
@@ -58,6 +59,7 @@ pub struct Input<'a> {
     has_pushed: bool,
     has_known_turn: bool,
     needs_start: bool,
+    is_resumable: bool,
     sink: &'a mut dyn Sink,
 }
 
@@ -86,6 +88,7 @@ impl<'a> Input<'a> {
             has_pushed: false,
             has_known_turn: false,
             needs_start: false,
+            is_resumable: true,
             sink,
         };
         if let Some(outcome) = input.choose_reader(reader, text.member.is_some())? {
@@ -96,7 +99,7 @@ impl<'a> Input<'a> {
             result => result?,
         }
         while input.next_value()?.is_some() {}
-        input.keeper.finish(input.sink).map(Outcome::Read)
+        Ok(Outcome::Read(input.keeper.finish(input.sink)?, input.is_resumable))
     }
 
     pub fn path(&self) -> &'a Path {
@@ -214,6 +217,12 @@ impl<'a> Input<'a> {
     pub fn require_start(&mut self) -> Result<()> {
         self.needs_start = self.is_partial();
         if self.needs_start { Err(Error::invalid("the start is needed")) } else { Ok(()) }
+    }
+
+    /// As [`Self::require_start`], and for each later import too: the end alone would be misread.
+    pub fn always_require_start(&mut self) -> Result<()> {
+        self.is_resumable = false;
+        self.require_start()
     }
 
     /// Adds an item to the current path, and returns the place after it.

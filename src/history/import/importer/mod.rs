@@ -56,6 +56,7 @@ struct Reading {
     shown: String,
     key: String,
     is_found: bool,
+    /// While it is read: no bookmark is used. Once it has been: the next import is to use none.
     from_start: bool,
     /// The conversations that have begun and not ended, the outermost first.
     open: Vec<(Conversation, Turns)>,
@@ -135,13 +136,14 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
                 }
                 self.reading.push(reading);
                 let outcome = Input::read(&canonical, text, format, self);
-                let reading = self.reading.pop().expect("it was pushed above");
+                let mut reading = self.reading.pop().expect("it was pushed above");
                 let outcome = match member {
                     Some(member) => outcome.context(member)?,
                     None => outcome?,
                 };
                 match outcome {
-                    Outcome::Read(original) => {
+                    Outcome::Read(original, is_resumable) => {
+                        reading.from_start = !is_resumable;
                         has_conversation |= !reading.ended.is_empty();
                         let tie = self.settle(&file, reading, &stem, original);
                         self.is_broken |= tie.is_err();
@@ -196,6 +198,7 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
                     || (header.is_subagent && reading.is_found),
                 name: names::wanted(&header, stem, number, reading.count),
                 bookmark: last_start
+                    .map(|at| if reading.from_start { Position::START } else { at })
                     .map(|at| Bookmark::new(file, original, at))
                     .transpose()?
                     .flatten(),
