@@ -9,6 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use convo::agent::{AGENTS, Agent, Event, Installation, Machine, guarded};
 use convo::object::Time;
 use convo::repo::{Line, Process, STORE_FOLDER, Session};
+use convo::store::LARGEST_BLOB;
 use convo::{Error, Repo, Result, Settings};
 use serde_json::{Value, json};
 
@@ -39,7 +40,7 @@ pub fn answer_hook() -> bool {
     }
     std::panic::set_hook(Box::new(|_| {}));
     let mut input = Vec::new();
-    let _ = io::stdin().read_to_end(&mut input);
+    let _ = io::stdin().take(LARGEST_BLOB as u64).read_to_end(&mut input);
     if let Some(agent) = words.next().and_then(|name| Agent::named(name.to_str()?).ok()) {
         run_hook(agent, &input);
     }

@@ -51,8 +51,10 @@ pub fn decompress(compressed: &[u8]) -> Result<Vec<u8>> {
 
 pub fn decompressed_size(compressed: &[u8]) -> Result<u64> {
     let size = zstd_safe::get_frame_content_size(compressed).ok().flatten();
-    size.filter(|&size| size <= LARGEST_SECTION)
-        .ok_or_else(|| Error::damaged("stored data has a damaged header"))
+    match size.ok_or_else(|| Error::damaged("stored data has a damaged header"))? {
+        size @ ..=LARGEST_SECTION => Ok(size),
+        _ => Err(Error::damaged("stored data claims a size past the limit of 1 GiB")),
+    }
 }
 
 /// How many of the bytes at the start of `compressed` are one zstd frame.

@@ -168,7 +168,7 @@ fn a_bundle_may_unpack_to_64_times_its_size() {
     let (project, pack) = (Project::new(), spaces(8_000));
     let lengths = [FORMAT_VERSION, pack.len() as u32].map(u32::to_be_bytes).concat();
     project.write("bundle", [b"convo bundle\n", &lengths[..], &pack].concat());
-    refuses(&project, 200, &["pull bundle", "clone bundle copy"], "would unpack to far more");
+    refuses(&project, 200, &["pull bundle", "clone bundle copy"], "limit of 64 times");
     assert!(!project.path("copy").exists());
 }
 
@@ -180,5 +180,5 @@ fn a_frame_may_unpack_to_a_gibibyte() {
     let writes =
         frames.map(|(key, _)| (key, engine::Write::Put(spaces(8_193).repeat(3)))).collect();
     repo.store().engine().apply(&Batch { writes, ..Batch::default() }).unwrap();
-    refuses(&project, 200, &["export", "log"], "damaged header");
+    refuses(&project, 200, &["export", "log"], "limit of 1 GiB");
 }

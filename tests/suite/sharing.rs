@@ -316,7 +316,7 @@ fn a_forged_or_swollen_bundle_is_refused() {
     copy.write("forged", with_pack(&bundle, &forged));
     assert!(copy.fails(1, "pull forged").contains("it needs object"));
     copy.write("swollen", with_pack(&bundle, &vec![0; 50 << 20]));
-    assert!(copy.fails(1, "pull swollen").contains("would unpack to far more"));
+    assert!(copy.fails(1, "pull swollen").contains("limit of 64 times"));
 
     // What compresses as well as that still travels when convo packs it.
     project.write("zeros", vec![0; 5 << 20]);

@@ -69,9 +69,9 @@ fn read_pack(input: &mut dyn Read) -> Result<Option<Vec<u8>>> {
         return Err(cut_short());
     }
     if compress::decompressed_size(&pack)? > length * MOST_GROWTH as u64 {
-        return Err(Error::invalid(
-            "it would unpack to far more than any bundle that convo writes",
-        ));
+        return Err(Error::invalid(format!(
+            "it would unpack past the limit of {MOST_GROWTH} times its size"
+        )));
     }
     compress::decompress(&pack[..compress::first_length(&pack)?]).map(Some)
 }

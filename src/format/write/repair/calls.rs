@@ -156,8 +156,7 @@ pub fn arguments_object(arguments: &str) -> Cow<'_, str> {
     if arguments.trim_ascii().is_empty() {
         return "{}".into();
     }
-    let is_shallow = json::check_depth(arguments.as_bytes()).is_ok();
-    if is_shallow && Json::parse(arguments).is_ok_and(Json::is_object) {
+    if Json::parse(arguments).is_ok_and(Json::is_object) {
         return arguments.into();
     }
     json::object([("input", json::quote(arguments))]).into()
