@@ -103,7 +103,7 @@ impl Wire {
             });
             pump(client, server, &|sent| {
                 self.round_trips.fetch_add(is_answered.swap(false, SeqCst).into(), SeqCst);
-                let is_write = memchr::memmem::find(sent, b"INSERT").is_some();
+                let is_write = memchr::memmem::find(sent, b"convo_apply").is_some();
                 is_doomed.fetch_or(is_write && self.loses_next_write.swap(false, SeqCst), SeqCst);
                 true
             });
