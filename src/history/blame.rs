@@ -64,7 +64,7 @@ impl View<'_> {
             trace.undo(&change, Origin::Uncommitted)?;
         }
         let (mut authors, mut start) = (Vec::new(), baseline.map(|baseline| baseline.files));
-        let mut turns = self.store().ancestors(tip);
+        let (mut turns, mut last_asked) = (self.store().ancestors(tip), None);
         while trace.unexplained > 0
             && let Some(turn) = turns.next().transpose()?
         {
@@ -77,7 +77,7 @@ impl View<'_> {
             }
             for change in changes.iter().rev() {
                 if trace.undo(change, Origin::Author(authors.len()))? {
-                    authors.push(self.author_of(change, &turn)?);
+                    authors.push(self.author_of(change, &turn, &mut last_asked)?);
                 }
             }
             start = files_before(&turn).or(start);
@@ -102,15 +102,36 @@ impl View<'_> {
         Ok(error.with_hint("no turn has it either; ignored files are never captured"))
     }
 
-    fn author_of(&self, change: &FileChange, turn: &StoredCommit) -> Result<Author> {
+    /// `last_asked` is the prompt, or the lack of one, that was found for a later turn. The turns of a
+    /// long run share it, and need not each search the run again.
+    fn author_of(
+        &self,
+        change: &FileChange,
+        turn: &StoredCommit,
+        last_asked: &mut Option<Option<StoredCommit>>,
+    ) -> Result<Author> {
         let prompts_through = |turn: &StoredCommit| {
             let turns = self.store().ancestors(Some(turn.clone()));
             turns.filter(|turn| turn.as_ref().map_or(true, is_prompt))
         };
-        let asked = prompts_through(&self.maker_of(change, turn)?).next().transpose()?;
         let author =
             |prompt, prompt_turn| Author { turn: turn.clone(), by: change.by, prompt, prompt_turn };
-        let Some(asked) = asked else { return Ok(author(None, None)) };
+        let maker = self.maker_of(change, turn)?;
+        if maker.id == turn.id {
+            let still_holds = |asked: &Option<StoredCommit>| {
+                asked.as_ref().is_none_or(|asked| asked.number() <= turn.number())
+            };
+            let asked = match last_asked.take().filter(still_holds) {
+                Some(asked) => asked,
+                None => prompts_through(turn).next().transpose()?,
+            };
+            *last_asked = Some(asked.clone());
+            let number = asked.as_ref().map(StoredCommit::number);
+            return Ok(author(asked, number));
+        }
+        let Some(asked) = prompts_through(&maker).next().transpose()? else {
+            return Ok(author(None, None));
+        };
         // A prompt may have taken over the changes of a dropped reply to the prompt before it.
         for holder in prompts_through(turn).take(2) {
             let holder = holder?;
