@@ -257,6 +257,8 @@ impl<'repo> Transaction<'repo> {
             files: self.files,
             refs: self.ref_changes(),
         };
+        let rows = self.view.rows.take().into_iter();
+        let expected = rows.map(|(name, row)| (name.key(), row.stored)).collect();
         let (purged, mut entry) = (self.view.objects.purged(), codec::encode(&operation));
         if operation
             .refs
@@ -266,32 +268,28 @@ impl<'repo> Transaction<'repo> {
             return Err(Error::invalid("the name holds text that was purged from this store"));
         }
         purged.mask(&mut entry);
-        let mut batch = Batch { entry: Some(journal::entry(entry)?), ..Batch::default() };
-        batch.expected =
-            self.view.rows.take().into_iter().map(|(name, row)| (name.key(), row.stored)).collect();
-        for change in &operation.refs {
+        let mut batch = Batch { expected, writes: Vec::new(), entry: Some(journal::entry(entry)?) };
+        for change in operation.refs {
             let write = match &change.new {
                 None if change.name.namespace() != RefName::BRANCH => Write::Delete,
                 value => Write::PutNumbered(RefRow::encode(&change.name, value.as_ref())),
             };
             batch.writes.push((change.name.key(), write));
-            batch.writes.extend(names::index_writes(change));
+            batch.writes.extend(names::index_writes(&change));
         }
         self.view.objects.apply(batch)
     }
 
     /// The refs that move, and the lines that are only touched, in order.
-    fn ref_changes(&self) -> Vec<RefChange> {
+    fn ref_changes(&mut self) -> Vec<RefChange> {
         let rows = self.view.rows.borrow();
-        let changes = self.view.changes.iter().map(|(name, new)| RefChange {
-            name: name.clone(),
-            old: rows[name].value.clone(),
-            new: new.clone(),
-            previous_operation: rows[name].operation,
+        let changes = std::mem::take(&mut self.view.changes).into_iter().map(|(name, new)| {
+            let RefRow { value, operation, .. } = &rows[&name];
+            RefChange { name, old: value.clone(), new, previous_operation: *operation }
         });
-        let mut changes: Vec<_> =
-            changes.filter(|change| change.has_moved() || change.is_line()).collect();
-        changes.sort_by(|a, b| a.name.cmp(&b.name));
+        let mut changes: Vec<_> = changes.collect();
+        changes.retain(|change| change.has_moved() || change.is_line());
+        changes.sort_unstable_by(|a, b| a.name.cmp(&b.name));
         changes
     }
 }
