@@ -4,7 +4,7 @@
 mod event;
 mod read;
 
-pub use event::{Event, spelled_for_go};
+pub use event::spelled_for_go;
 pub use read::{READER, compaction_after};
 
 use super::json::{Json, Object};

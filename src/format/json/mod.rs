@@ -181,6 +181,15 @@ fn malformed(error: &serde_json::Error) -> Error {
     Error::invalid(format!("malformed JSON: {error}"))
 }
 
+/// `state_delta` as `stateDelta`.
+pub fn camel_case(key: &str) -> String {
+    let mut words = key.split('_').map(str::chars);
+    let first = words.next().into_iter().flatten();
+    let capitalized = words
+        .flat_map(|mut word| word.next().map(|c| c.to_ascii_uppercase()).into_iter().chain(word));
+    first.chain(capitalized).collect()
+}
+
 /// A text as a JSON string.
 pub fn quote(text: &str) -> String {
     serde_json::to_string(text).expect("a string always encodes")

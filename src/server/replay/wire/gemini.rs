@@ -50,16 +50,5 @@ fn as_sent(json: Json, levels: usize) -> String {
         return json.raw().to_owned();
     }
     let members = json.object().0.into_iter().filter(|(_, value)| !value.is_null());
-    json::object(members.map(|(key, value)| (camel_case(&key), as_sent(value, levels - 1))))
-}
-
-fn camel_case(key: &str) -> String {
-    let mut words = key.split('_');
-    let mut out = words.next().unwrap_or_default().to_owned();
-    for word in words {
-        let mut letters = word.chars();
-        out.extend(letters.next().map(|first| first.to_ascii_uppercase()));
-        out.push_str(letters.as_str());
-    }
-    out
+    json::object(members.map(|(key, value)| (json::camel_case(&key), as_sent(value, levels - 1))))
 }
