@@ -49,7 +49,7 @@ impl View<'_> {
             }
             Some(Node::Tree(_)) => Err(Error::invalid(format!("{path:?} is a folder at {turn}"))),
             Some(_) => Err(Error::not_found(format!(
-                "{path} was not captured at {turn}: it was too large, or could not be read"
+                "{path} was not captured at {turn}: it was too large, could not be read, or was purged"
             ))),
             None => {
                 let error = Error::not_found(format!("{turn} has no file {path:?}"));

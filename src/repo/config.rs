@@ -55,6 +55,10 @@ impl Config {
         value.map_or(Ok(Self::default()), |value| codec::decode(&value.data).map(Self))
     }
 
+    pub(super) fn encode(&self) -> RefValue {
+        RefValue::default().with_data(codec::encode(&self.0))
+    }
+
     /// The value that was set, or else the default.
     pub fn get(&self, key: &Key) -> Option<&str> {
         self.0.get(key.name).map(String::as_str).or(key.default)
@@ -100,9 +104,7 @@ impl Transaction<'_> {
             }
             None => values.remove(key.name),
         };
-        let value =
-            (!values.is_empty()).then(|| RefValue::default().with_data(codec::encode(&values)));
-        self.set(RefName::config(), value);
+        self.set(RefName::config(), Some(Config(values).encode()));
         Ok(())
     }
 }

@@ -5,8 +5,8 @@ use std::{fs, io};
 
 use super::files::check_trackable;
 use super::{
-    Captured, FIRST_BRANCH, Purpose, Repo, STORE_FOLDER, Settings, Transaction, check_name,
-    not_a_store,
+    Captured, FIRST_BRANCH, Purpose, RefName, Repo, STORE_FOLDER, Settings, Transaction,
+    check_name, not_a_store,
 };
 use crate::store::engine::EngineKind;
 use crate::store::{Location, Store, Url};
@@ -96,6 +96,7 @@ impl Repo {
         self.on(branch).transact("init", |tx| {
             tx.set_purpose(Purpose::Init);
             tx.set_head(branch)?;
+            tx.set(RefName::config(), Some(tx.config()?.encode()));
             work(tx)
         })
     }

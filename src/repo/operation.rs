@@ -79,8 +79,9 @@ impl Operation {
         }
     }
 
-    pub(super) fn from_entry((number, bytes): Entry) -> Result<Self> {
-        Ok(Self { number, ..codec::decode(&bytes)? })
+    /// `None` for one that damage has taken.
+    pub(super) fn from_entry((number, bytes): Entry) -> Result<Option<Self>> {
+        Ok(if bytes.is_empty() { None } else { Some(Self { number, ..codec::decode(&bytes)? }) })
     }
 }
 
@@ -94,7 +95,7 @@ impl View<'_> {
 
     /// Every operation, newest first.
     pub fn operations(&self) -> impl Iterator<Item = Result<Operation>> {
-        self.store().journal().map(|entry| Operation::from_entry(entry?))
+        self.store().journal().filter_map(|entry| entry.and_then(Operation::from_entry).transpose())
     }
 
     /// The operations that ran from, moved or switched to a branch, newest first, back to any that expired.
@@ -107,16 +108,16 @@ impl View<'_> {
         let mut next = self.row(&name)?.operation;
         Ok(std::iter::from_fn(move || {
             let operation = self.find_operation(std::mem::take(&mut next)).transpose()?;
-            if let Ok(operation) = &operation {
+            Some(operation.and_then(|operation| {
                 let change = operation.refs.iter().find(|change| change.name == name);
-                next = change.map_or(0, |change| change.previous_operation);
-            }
-            Some(operation)
+                next = change.ok_or_else(|| name.damaged())?.previous_operation;
+                Ok(operation)
+            }))
         }))
     }
 
     fn find_operation(&self, number: u64) -> Result<Option<Operation>> {
         let bytes = if number == 0 { None } else { self.store().journal_entry(number)? };
-        bytes.map(|bytes| Operation::from_entry((number, bytes))).transpose()
+        bytes.map_or(Ok(None), |bytes| Operation::from_entry((number, bytes)))
     }
 }

@@ -7,6 +7,7 @@ use bincode::{Decode, Encode};
 use crate::object::{CommitId, Id, codec};
 use crate::store::Store;
 use crate::store::engine::{Key, Range, Row};
+use crate::store::purged::Purged;
 use crate::{Error, Result};
 
 const REF: u8 = b'r';
@@ -24,6 +25,7 @@ impl RefName {
     /// Named by the tip's id. The data is the name of the branch that left it.
     pub const ABANDONED: &str = "abandoned";
     pub const QUEUE: &str = "queue";
+    pub const REMOTE: &str = "remote";
     pub const BASELINE: &str = "baseline";
     pub const UNWRITTEN: &str = "unwritten";
 
@@ -70,6 +72,19 @@ impl RefName {
     /// The part after the namespace.
     pub fn name(&self) -> &str {
         self.0.split_once('/').map_or("", |(_, name)| name)
+    }
+
+    pub(super) fn damaged(&self) -> Error {
+        Error::damaged(format!("the ref {self} is damaged")).with_hint("`convo fsck` mends it")
+    }
+
+    /// The name that it is stored under. Those that users choose are refused if they hold purged text.
+    pub(super) fn masked(&self, purged: &Purged) -> Option<Self> {
+        purged.masked(&self.0).filter(|_| !self.is_chosen()).map(Self)
+    }
+
+    pub(super) fn is_chosen(&self) -> bool {
+        matches!(self.namespace(), Self::BRANCH | Self::TAG | Self::QUEUE | Self::REMOTE)
     }
 
     pub(super) fn key(&self) -> Key {
@@ -162,8 +177,7 @@ impl RefRow {
                 operation: u64::from_be_bytes(*number),
                 stored,
             }),
-            _ => Err(Error::damaged(format!("the ref {name} is damaged"))
-                .with_hint("`convo fsck` says more")),
+            _ => Err(name.damaged()),
         }
     }
 }

@@ -122,7 +122,7 @@ impl<'repo> Transaction<'repo> {
         if let Some(value) = &mut value {
             self.view.objects.purged().mask(&mut value.data);
         }
-        self.view.changes.insert(name, value);
+        self.view.changes.insert(name.masked(self.purged()).unwrap_or(name), value);
     }
 
     /// Points a branch at `tip`, and makes the branch if need be. The old tip is replaced, not
@@ -260,12 +260,10 @@ impl<'repo> Transaction<'repo> {
         let rows = self.view.rows.take().into_iter();
         let expected = rows.map(|(name, row)| (name.key(), row.stored)).collect();
         let (purged, mut entry) = (self.view.objects.purged(), codec::encode(&operation));
-        if operation
-            .refs
-            .iter()
-            .any(|change| change.new.is_some() && purged.is_in(change.name.name().as_bytes()))
-        {
-            return Err(Error::invalid("the name holds text that was purged from this store"));
+        let mut names = operation.refs.iter().filter(|change| change.new.is_some());
+        if let Some(name) = names.find_map(|change| purged.masked(change.name.name())) {
+            return Err(Error::invalid(format!("the name {name} holds text that was purged"))
+                .with_hint("choose another name, or leave this one out"));
         }
         purged.mask(&mut entry);
         let mut batch = Batch { expected, writes: Vec::new(), entry: Some(journal::entry(entry)?) };

@@ -73,11 +73,16 @@ impl Transaction<'_> {
         self.set_command(format!("op restore {number}"));
         let target = self.operation(number)?;
         let (mut then, mut written) = (BTreeMap::new(), Vec::new());
-        for later in self.operations() {
-            let later = later?;
-            if later.number <= number {
+        for entry in self.store().journal() {
+            let entry @ (later, _) = entry?;
+            if later <= number {
                 break;
             }
+            let later = Operation::from_entry(entry)?.ok_or_else(|| {
+                Error::invalid(format!(
+                    "operation {later} was lost to damage, so nothing goes back past it"
+                ))
+            })?;
             written.extend(later.files);
             let moved = later.refs.into_iter().filter(RefChange::has_moved);
             then.extend(moved.map(|change| (change.name, change.old)));

@@ -46,9 +46,25 @@ impl Repo {
             .zip(values)
             .map(|(name, value)| Ok((name.clone(), RefRow::decode(&name, value)?)));
         let rows: IdMap<_, _> = rows.collect::<Result<_>>()?;
+        self.check_started(&rows)?;
         let line = named.unwrap_or_else(|| line_of(rows[&RefName::head()].value.as_ref()));
         let objects = self.store.writer(epoch, line.branch().unwrap_or_default());
         Ok(View { repo: self, objects, line, rows: RefCell::new(rows), changes: IdMap::default() })
+    }
+
+    /// A row whose key is damaged is simply not found. But a store has both HEAD and settings from its start.
+    fn check_started(&self, rows: &IdMap<RefName, RefRow>) -> Result<()> {
+        let (head, config) = (RefName::head(), RefName::config());
+        let has_config = rows[&config].stored.is_some();
+        let has_head = match rows.get(&head) {
+            Some(row) => row.stored.is_some(),
+            None => has_config || self.store.engine().get(&head.key())?.is_some(),
+        };
+        match (has_head, has_config) {
+            (true, false) => Err(config.damaged()),
+            (false, true) => Err(head.damaged()),
+            _ => Ok(()),
+        }
     }
 
     /// A view whose objects can be written, once any `gc` has ended its pause.
@@ -119,6 +135,11 @@ impl<'repo> View<'repo> {
             && self.head()? != self.line)
     }
 
+    /// Whether the current branch has neither a turn nor a queue.
+    pub fn is_line_empty(&self) -> Result<bool> {
+        Ok(self.tip_id(&self.line)?.is_none() && self.queue(&self.line)?.is_empty())
+    }
+
     /// Fails, with the nearest name, if the current branch is unknown.
     pub fn check_line(&self) -> Result<()> {
         match self.line.branch() {
@@ -136,6 +157,8 @@ impl<'repo> View<'repo> {
     }
 
     pub fn get(&self, name: &RefName) -> Result<Option<RefValue>> {
+        let masked = name.masked(self.purged());
+        let name = masked.as_ref().unwrap_or(name);
         match self.changes.get(name) {
             Some(value) => Ok(value.clone()),
             None => Ok(self.row(name)?.value),
@@ -152,6 +175,11 @@ impl<'repo> View<'repo> {
                 .objects
                 .get_with_lane(&Vec::from_iter(unread.iter().map(RefName::key)), tip)?;
             for (name, value) in unread.into_iter().zip(values) {
+                // HEAD's branch has a row even while it has no turns.
+                let head = rows.get(&RefName::head()).map(|head| head.value.as_ref());
+                if value.is_none() && head.is_some_and(|head| line_of(head).tip_ref() == name) {
+                    return Err(name.damaged());
+                }
                 let row = RefRow::decode(&name, value)?;
                 rows.insert(name, row);
             }

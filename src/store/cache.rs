@@ -33,7 +33,9 @@ struct Generation {
 impl Cache {
     pub fn place(&self, id: Id) -> Option<Place> {
         let state = self.lock();
-        state.young.places.get(&id).or_else(|| state.old.places.get(&id)).cloned()
+        let place = state.young.places.get(&id).or_else(|| state.old.places.get(&id));
+        // A sound copy may have been stored since.
+        place.filter(|place| !place.frame.has_failed()).cloned()
     }
 
     pub fn frame(&self, key: &[u8]) -> Option<Arc<Frame>> {

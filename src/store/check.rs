@@ -4,9 +4,9 @@ use rayon::prelude::*;
 
 use super::engine::{Applied, Batch, Key, Range, Row, Write};
 use super::frame::{BLOB, COMMIT, Item, Shape};
-use super::{Store, index, pack};
-use crate::Result;
+use super::{Store, index, left_out, pack};
 use crate::object::{BlobId, CommitId, Id, IdSet, Strength};
+use crate::{Error, Result};
 
 const FRAMES_AT_ONCE: usize = 32;
 
@@ -18,8 +18,11 @@ pub struct Inventory {
     pub commits: Vec<CommitId>,
     /// What the sound objects name, and a store should therefore hold.
     pub wanted: IdSet<Id>,
-    /// In words.
-    pub damage: Vec<String>,
+    /// What they name weakly.
+    weakly_named: IdSet<Id>,
+    damaged_frames: Vec<(Key, Error)>,
+    /// In words, beside the damaged frames.
+    mismatches: Vec<String>,
     /// How many index rows were added or removed.
     pub index_repairs: usize,
 }
@@ -39,10 +42,12 @@ impl Store {
                 .collect();
             let mut items = Vec::new();
             for (row, frame) in rows.into_iter().zip(unpacked) {
-                let Ok(frame) = frame.map_err(|error| {
-                    inventory.damage.push(format!("frame {}: {error}", hex(&row.0)))
-                }) else {
-                    continue;
+                let frame = match frame {
+                    Ok(frame) => frame,
+                    Err(error) => {
+                        inventory.damaged_frames.push((row.0, error));
+                        continue;
+                    }
                 };
                 let keys: Vec<_> = (0..)
                     .zip(&frame)
@@ -108,6 +113,30 @@ impl Store {
         Ok(removed)
     }
 
+    /// Deletes the damaged frames, for when nothing in them is wanted. Returns how many went.
+    pub fn drop_damaged_frames(&self, inventory: &mut Inventory) -> Result<usize> {
+        let frames = std::mem::take(&mut inventory.damaged_frames);
+        if frames.is_empty() {
+            return Ok(0);
+        }
+        let mut batch = self.begin_epoch(|_| Ok(()))?.batch();
+        let absent = inventory.weakly_named.difference(&inventory.sound);
+        batch.writes.extend(absent.map(|&id| left_out::record(id)));
+        let keys = IdSet::from_iter(frames.iter().map(|(key, _)| key.clone()));
+        for row in self.engine().pages(Range::prefix(&[index::INDEX]), 16 << 10) {
+            let (key, _) = row?;
+            if index::parse(&key).is_ok_and(|(frame, _)| keys.contains(&frame)) {
+                batch.writes.push((key, Write::Delete));
+            }
+        }
+        batch.writes.extend(keys.into_iter().map(|key| (key, Write::Delete)));
+        if self.repair(batch)? == 0 {
+            inventory.damaged_frames = frames;
+            return Ok(0);
+        }
+        Ok(frames.len())
+    }
+
     /// Applies a batch that mends derived rows, and returns how many it wrote.
     pub fn repair(&self, batch: Batch) -> Result<usize> {
         let is_applied = !batch.writes.is_empty() && self.engine().apply(&batch)? != Applied::Stale;
@@ -116,10 +145,17 @@ impl Store {
 }
 
 impl Inventory {
+    /// In words.
+    pub fn damage(&self) -> impl Iterator<Item = String> {
+        let frames = self.damaged_frames.iter();
+        let frames = frames.map(|(key, error)| format!("frame {}: {error}", hex(key)));
+        frames.chain(self.mismatches.iter().cloned())
+    }
+
     fn add(&mut self, item: &Item, matches_its_id: Option<bool>) -> Result<()> {
         match matches_its_id {
             Some(false) => {
-                self.damage.push(format!("object {} does not match its id", item.id.short()))
+                self.mismatches.push(format!("object {} does not match its id", item.id.short()))
             }
             Some(true) if self.sound.insert(item.id) && item.shape == COMMIT => {
                 self.commits.push(item.id.cast())
@@ -127,9 +163,10 @@ impl Inventory {
             _ => {}
         }
         if item.shape != BLOB {
-            self.wanted.extend(
-                item.strengths()?.iter().filter(|r| r.strength != Strength::Weak).map(|r| r.id),
-            );
+            for named in item.strengths()? {
+                let is_weak = named.strength == Strength::Weak;
+                if is_weak { &mut self.weakly_named } else { &mut self.wanted }.insert(named.id);
+            }
         }
         Ok(())
     }

@@ -69,7 +69,13 @@ impl Store {
             }
             text => text.context(folder.display())?,
         };
-        let damaged = || Error::damaged(format!("{}/{FORMAT_FILE} is damaged", folder.display()));
+        let damaged = || {
+            Error::damaged(format!("{}/{FORMAT_FILE} is damaged", folder.display())).with_hint(
+                format!(
+                    "write it anew: it is the one line `convo {FORMAT_VERSION} sqlite`, or `… sled`"
+                ),
+            )
+        };
         let mut words = text.strip_prefix("convo ").ok_or_else(damaged)?.split_whitespace();
         check_version(words.next().and_then(|word| word.parse().ok()).ok_or_else(damaged)?)?;
         let kind = words.next().and_then(|word| EngineKind::from_str(word, false).ok());

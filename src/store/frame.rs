@@ -190,6 +190,11 @@ impl Frame {
         (0..).map_while(|ordinal| self.place(ordinal))
     }
 
+    /// Whether a read of its body has failed.
+    pub fn has_failed(&self) -> bool {
+        self.body.get().is_some_and(Result::is_err)
+    }
+
     /// The section that holds an object, and its bytes there.
     fn stored(&self, ordinal: u32) -> Result<(&Bytes, &[u8])> {
         let Slot { shape, span, .. } = &self.slots[ordinal as usize];
@@ -218,6 +223,11 @@ impl Place {
 
     pub fn is_cleaned(&self) -> bool {
         self.frame.slots[self.ordinal as usize].is_cleaned
+    }
+
+    /// Whether all of its frame can be read.
+    pub fn is_sound(&self) -> bool {
+        self.frame.body().is_ok()
     }
 
     /// The place of an ordinal that [`Self::mend`] gave.

@@ -87,9 +87,11 @@ impl Store {
     fn choose(&self, id: Id, first: Candidates) -> Result<Result<Place>> {
         let pick = |candidates: Candidates| {
             let mut failure = Error::damaged("it is missing from the store");
-            // Another store's word for a cleaned object must not hide a copy that matches its id.
+            // Neither damage nor another store's word for a cleaned object may hide a true copy.
             let mut places = candidates.places;
-            places.sort_by_key(|place| place.as_ref().is_ok_and(Place::is_cleaned));
+            places.sort_by_key(|place| {
+                place.as_ref().map(|at| (!at.is_sound(), at.is_cleaned())).ok()
+            });
             for place in places {
                 match place.and_then(|place| Ok((place.id()?, place))) {
                     Ok((found, place)) if found == id => return Ok(place),

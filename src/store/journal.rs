@@ -6,7 +6,7 @@
 use rayon::prelude::*;
 
 use super::compress::{self, Effort};
-use super::engine::{Applied, JOURNAL, Key, Range, Row, Write, journal_key, journal_number};
+use super::engine::{Applied, Batch, JOURNAL, Key, Range, Row, Write, journal_key, journal_number};
 use super::{Epoch, Store};
 use crate::object::codec;
 use crate::{Error, Result};
@@ -18,7 +18,7 @@ const LARGEST_MERGED_ROW: usize = 16 << 10;
 /// `gc` makes runs of this size.
 const GC_RUN_BYTES: usize = 64 << 10;
 
-/// A number and what was written under it.
+/// A number and what was written under it. No bytes stand for a run of entries that damage has taken.
 pub type Entry = (u64, Vec<u8>);
 
 /// A new entry, as [`super::engine::Batch::entry`] takes it.
@@ -44,8 +44,12 @@ fn encode(mut entries: Vec<Entry>, effort: Effort) -> Result<Vec<u8>> {
     compress::compress(&codec::encode(&entries), effort)
 }
 
+fn unreadable(error: Error) -> Error {
+    Error::damaged(format!("the operation log: {error}")).with_hint("`convo fsck` lets it go on")
+}
+
 fn decode((key, value): &Row) -> Result<Vec<Entry>> {
-    let mut entries: Vec<Entry> = codec::decode(&compress::decompress(value)?)?;
+    let mut entries: Vec<Entry> = codec::decode(&compress::decompress(value).map_err(unreadable)?)?;
     let mut number = journal_number(key)?;
     for (step, _) in entries.iter_mut().rev() {
         number = number
@@ -95,6 +99,21 @@ impl Store {
         let pages = self.engine().scan(&[again, older])?;
         let entries = pages.iter().flatten().rev().map(decode).collect::<Result<Vec<_>>>()?;
         Ok((entries.concat(), pages[1].last().map(|(key, _)| key.clone())))
+    }
+
+    /// Puts an empty entry in the place of each row that cannot be read, and returns their numbers.
+    pub fn give_up_damaged_entries(&self) -> Result<Vec<u64>> {
+        let mut numbers = Vec::new();
+        for row in self.engine().pages(Range::prefix(&[JOURNAL]), 256) {
+            let row = row?;
+            if decode(&row).is_err() {
+                let number = journal_number(&row.0)?;
+                let writes = rows(&[(number, Vec::new())])?;
+                self.repair(Batch { expected: vec![(row.0, Some(row.1))], writes, entry: None })?;
+                numbers.push(number);
+            }
+        }
+        Ok(numbers)
     }
 
     /// Merges the [`RUN`] entries through number `last`.

@@ -7,7 +7,10 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use base64::Engine;
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
 use bincode::{Decode, Encode};
+use bstr::ByteSlice;
 use regex::bytes::{Captures, Regex};
 use serde::de::IgnoredAny;
 
@@ -23,13 +26,17 @@ pub const SHORTEST_DISTINCTIVE: usize = 16;
 /// Text is only hashed where its first four bytes fall in the right bucket. More buckets would be
 /// faster, and would tell more about those bytes.
 const BUCKET_BITS: u32 = 12;
-/// JSON inside a JSON string is opened this many times over.
+/// JSON inside a JSON string, and base64, are opened this many times over.
 const DEEPEST_QUOTING: usize = 4;
 
 /// A string, or a number or other bare word, in valid JSON.
 static JSON_TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?s-u)"(?:[^"\\]|\\.)*"|[^\s"{}\[\],:]+"#).expect("it is valid")
 });
+
+/// What may be base64 of the shortest text or more, in either alphabet.
+static BASE64: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new("(?-u)[A-Za-z0-9+/_-]{8,}={0,2}").expect("it is valid"));
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Purged {
@@ -55,19 +62,27 @@ impl Purged {
         self.texts.is_empty() && self.blobs.is_empty() && self.paths.is_empty()
     }
 
-    /// Adds text of at least [`SHORTEST_TEXT`] bytes, also as JSON writers spell it, since a piece of JSON
-    /// inside other text cannot be opened.
+    /// Adds text of at least [`SHORTEST_TEXT`] bytes, also as JSON writers spell it, once and twice over,
+    /// since a piece of JSON inside other text cannot be opened.
     pub fn add_text(&mut self, text: &str) {
         self.season();
-        let quoted = serde_json::Value::from(text).to_string();
-        let escaped = &quoted[1..quoted.len() - 1];
-        let spell = |unit: u16| match u8::try_from(unit) {
-            Ok(byte) if byte.is_ascii() => char::from(byte).to_string(),
-            _ => format!("\\u{unit:04x}"),
+        let escape = |text: &str| {
+            let quoted = serde_json::Value::from(text).to_string();
+            quoted[1..quoted.len() - 1].to_owned()
         };
-        let in_ascii: String = escaped.encode_utf16().map(spell).collect();
-        for spelling in [text, escaped, &in_ascii, &in_ascii.replace('/', "\\/")].map(str::as_bytes)
-        {
+        let escaped = escape(text);
+        let in_ascii = |spell: fn(u16) -> String| -> String {
+            let plain = |unit| u8::try_from(unit).ok().filter(u8::is_ascii).map(char::from);
+            escaped
+                .encode_utf16()
+                .map(|unit| plain(unit).map_or_else(|| spell(unit), String::from))
+                .collect()
+        };
+        let lower = in_ascii(|unit| format!("\\u{unit:04x}"));
+        let upper = in_ascii(|unit| format!("\\u{unit:04X}"));
+        let once = [lower.replace('/', "\\/"), lower, upper, escaped];
+        let twice = once.iter().map(|spelling| escape(spelling)).collect::<Vec<_>>();
+        for spelling in once.iter().chain(&twice).map(String::as_bytes).chain([text.as_bytes()]) {
             let start = spelling.first_chunk().expect("the caller checked the length");
             let fingerprint = Fingerprint {
                 bucket: self.bucket(start),
@@ -168,11 +183,22 @@ impl Purged {
     }
 
     /// Overwrites purged text with asterisks, for encoded data whose lengths must not change.
-    /// Says whether there was any.
+    /// Says whether there was any. All but the first text end in their number, so that keys stay distinct.
     pub fn mask(&self, bytes: &mut [u8]) -> bool {
         let found = self.find(bytes);
-        found.iter().for_each(|span| bytes[span.clone()].fill(b'*'));
+        for (span, number) in &found {
+            let number = if *number == 0 { String::new() } else { number.to_string() };
+            let mask = format!("{}{number}", "*".repeat(span.len()));
+            bytes[span.clone()].copy_from_slice(&mask.as_bytes()[number.len()..]);
+        }
         !found.is_empty()
+    }
+
+    /// A name as [`Self::mask`] leaves it, or `None` if it has nothing to mask.
+    pub fn masked(&self, name: &str) -> Option<String> {
+        let mut bytes = self.is_in(name.as_bytes()).then(|| name.as_bytes().to_vec())?;
+        self.mask(&mut bytes);
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     pub fn is_in(&self, bytes: &[u8]) -> bool {
@@ -180,11 +206,21 @@ impl Purged {
     }
 
     fn clean_text(&self, bytes: &[u8], depth: usize) -> Option<Vec<u8>> {
-        if self.texts.is_empty() || !(self.is_in(bytes) || memchr::memchr(b'\\', bytes).is_some()) {
+        if self.texts.is_empty() && self.blobs.is_empty() {
             return None;
         }
-        if depth == 0 || serde_json::from_slice::<IgnoredAny>(bytes).is_err() {
+        if depth == 0 {
             return self.replace(bytes);
+        }
+        let as_text = || {
+            let replaced = self.replace(bytes);
+            self.clean_base64(replaced.as_deref().unwrap_or(bytes), depth).or(replaced)
+        };
+        if serde_json::from_slice::<IgnoredAny>(bytes).is_err() {
+            return as_text();
+        }
+        if memchr::memchr(b'\\', bytes).is_none() {
+            as_text()?;
         }
         let quote = |text: Vec<u8>| {
             serde_json::Value::from(String::from_utf8_lossy(&text)).to_string().into_bytes()
@@ -205,9 +241,29 @@ impl Purged {
         })
     }
 
+    /// Attachments travel in base64, and must still be base64 once they are clean.
+    fn clean_base64(&self, bytes: &[u8], depth: usize) -> Option<Vec<u8>> {
+        let clean = |run: &[u8]| {
+            let standard = run.replace("-", "+").replace("_", "/");
+            let decoded = BASE64_STANDARD_NO_PAD.decode(standard).ok()?;
+            let is_file = self.blobs.binary_search(&BlobId::of(&decoded)).is_ok();
+            let cleaned =
+                if is_file { PLACEHOLDER.into() } else { self.clean_text(&decoded, depth - 1)? };
+            Some(BASE64_STANDARD.encode(cleaned))
+        };
+        let (mut cleaned, mut end) = (Vec::new(), 0);
+        for run in BASE64.find_iter(bytes) {
+            if let Some(new) = clean(run.as_bytes().trim_end_with(|last| last == '=')) {
+                cleaned.extend([&bytes[end..run.start()], new.as_bytes()].concat());
+                end = run.end();
+            }
+        }
+        (end > 0).then(|| [&cleaned, &bytes[end..]].concat())
+    }
+
     fn replace(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         let (found, mut cleaned, mut end) = (self.find(bytes), Vec::new(), 0);
-        for span in &found {
+        for (span, _) in &found {
             if span.start >= end {
                 cleaned.extend([&bytes[end..span.start], PLACEHOLDER.as_bytes()].concat());
             }
@@ -216,8 +272,8 @@ impl Purged {
         (!found.is_empty()).then(|| [&cleaned, &bytes[end..]].concat())
     }
 
-    /// Where purged text stands, in order. The spans may overlap.
-    fn find(&self, bytes: &[u8]) -> Vec<Range<usize>> {
+    /// Where purged text stands, in order, and which it is. The spans may overlap.
+    fn find(&self, bytes: &[u8]) -> Vec<(Range<usize>, usize)> {
         if self.texts.is_empty() {
             return Vec::new();
         }
@@ -227,13 +283,15 @@ impl Purged {
             .for_each(|text| is_used[text.bucket as usize % (1 << BUCKET_BITS)] = true);
         let starts = bytes.array_windows().map(|start| self.bucket(start));
         for (at, bucket) in starts.enumerate().filter(|&(_, bucket)| is_used[bucket as usize]) {
-            for text in self.texts.iter().filter(|text| text.bucket == bucket) {
+            for (text, number) in
+                self.texts.iter().zip(0..).filter(|(text, _)| text.bucket == bucket)
+            {
                 let span = at..at + text.length as usize;
                 found.extend(
                     bytes
                         .get(span.clone())
                         .is_some_and(|bytes| self.hash(bytes) == text.hash)
-                        .then_some(span),
+                        .then_some((span, number)),
                 );
             }
         }

@@ -30,24 +30,34 @@ pub fn survey<T, R: Send>(
         visit(item?, &mut first)?;
         count += 1;
     }
-    let mut batches = vec![(0, first)];
+    let mut batches = vec![first];
     if count == BATCH {
         let next_batch = || {
             let mut batch = Vec::with_capacity(BATCH);
             batch.extend(walk.by_ref().take(BATCH));
             (!batch.is_empty()).then_some(batch)
         };
-        let jobs = (1_usize..).zip(std::iter::from_fn(next_batch));
-        let work = |done: &mut Vec<_>, (number, batch): (usize, Vec<Result<T>>)| {
+        let work = |batch: Vec<Result<T>>| {
             let mut results = Vec::new();
             batch.into_iter().try_for_each(|item| visit(item?, &mut results))?;
-            done.push((number, results));
-            Ok(())
+            Ok(results)
         };
-        batches.extend(share(for_jobs(usize::MAX), jobs, Vec::new, work)?.into_iter().flatten());
-        batches.sort_unstable_by_key(|(number, _)| *number);
+        batches.extend(map(for_jobs(usize::MAX), std::iter::from_fn(next_batch), work)?);
     }
-    Ok(batches.into_iter().flat_map(|(_, results)| results))
+    Ok(batches.into_iter().flatten())
+}
+
+/// As [`share`], for jobs that each have a result. The results are in the order of the jobs.
+pub fn map<Job, R: Send>(
+    threads: usize,
+    jobs: impl Iterator<Item = Job> + Send,
+    work: impl Fn(Job) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let numbered = |done: &mut Vec<_>, (number, job)| work(job).map(|one| done.push((number, one)));
+    let mut done =
+        Vec::from_iter(share(threads, jobs.enumerate(), Vec::new, numbered)?.into_iter().flatten());
+    done.sort_unstable_by_key(|(number, _)| *number);
+    Ok(done.into_iter().map(|(_, result)| result).collect())
 }
 
 /// Does every job, on `threads` threads of which this is one. Each thread has a state that `start`

@@ -62,23 +62,19 @@ impl Store {
             let length = end.number().saturating_sub(next.as_ref().map_or(0, StoredCommit::number));
             ends.push(Some((end, length)).filter(|_| length > 0).ok_or_else(wrong_skip)?);
         }
-        let read_span = |spans: &mut Vec<_>, (end, length): (StoredCommit, u64)| {
-            let (number, start, mut reached) = (end.number(), end.summary.skips[1], Some(end.id));
+        let read_span = |(end, length): (StoredCommit, u64)| {
+            let (start, mut reached) = (end.summary.skips[1], Some(end.id));
             let mut span = Vec::new();
             for commit in self.ancestors(Some(end)).take(length as usize) {
                 let commit = commit?;
                 span.push(read(&commit)?);
                 reached = commit.parent;
             }
-            spans.push((number, span));
             // Skips are derived, and only parents say what the conversation is.
-            (reached == start).then_some(()).ok_or_else(wrong_skip)
+            (reached == start).then_some(span).ok_or_else(wrong_skip)
         };
-        let spans =
-            threads::share(threads::for_jobs(ends.len()), ends.into_iter(), Vec::new, read_span)?;
-        let mut spans = Vec::from_iter(spans.into_iter().flatten());
-        spans.sort_unstable_by_key(|(number, _)| *number);
-        Ok(spans.into_iter().flat_map(|(_, span)| span.into_iter().rev()))
+        let spans = threads::map(threads::for_jobs(ends.len()), ends.into_iter(), read_span)?;
+        Ok(spans.into_iter().flatten().rev())
     }
 
     /// The turns after number `after`, through `tip`, oldest first.

@@ -217,10 +217,11 @@ impl Writer {
         let sought: Vec<&Item> = items.iter().filter(|item| !is_cheap(item)).collect();
         let places = self.store.find(&Vec::from_iter(sought.iter().map(|item| item.id)))?;
         // A cleaned copy may have come from another store, and is no substitute for real content.
+        // Nor is one in a damaged frame.
         let found = sought.iter().zip(places).filter(|(item, place)| {
-            place
-                .as_ref()
-                .is_ok_and(|at| !at.is_cleaned() || item.is_cleaned || item.shape == COMMIT)
+            place.as_ref().is_ok_and(|at| {
+                (!at.is_cleaned() || item.is_cleaned || item.shape == COMMIT) && at.is_sound()
+            })
         });
         let mut stored: IdSet<Id> = found.map(|(item, _)| item.id).collect();
         // A stored commit proves its turn, and the turn its small messages, without a look.

@@ -20,11 +20,7 @@ const SIGNATURE: &str = "convo hook ";
 
 impl Workspace {
     /// The files that would lose their hooks by these changes.
-    pub(super) fn unhooked<'a>(
-        &self,
-        store: &Store,
-        wanted: &'a [FileDiff],
-    ) -> Result<Vec<&'a FilePath>> {
+    pub fn unhooked<'a>(&self, store: &Store, wanted: &'a [FileDiff]) -> Result<Vec<&'a FilePath>> {
         let mut unhooked = Vec::new();
         for name in FILES {
             // It may be a link to another of the project's files.

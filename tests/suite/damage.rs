@@ -110,26 +110,166 @@ fn fsck_rebuilds_a_wrong_summary() {
     assert_eq!(project.previews(""), ["question 1", ""]);
 }
 
-#[test]
-fn turns_that_a_damaged_wal_has_lost_are_never_passed_over_in_silence() {
-    let damages: [fn(&mut Vec<u8>); 3] =
-        [|wal| wal[40] ^= 1, |wal| *wal.last_mut().unwrap() ^= 1, Vec::clear];
-    for damage in damages {
-        let project = Project::empty();
-        project
-            .sh("convo init; convo commit --user kept; mkdir src; echo text > src/file; convo gc");
-        project.ok("commit --user lost");
-        let mut wal = std::fs::read(project.path(".convo/store.sqlite-wal")).unwrap();
-        damage(&mut wal);
-        project.write(".convo/store.sqlite-wal", wal);
+/// A project whose turns after the first are only in the WAL, which `damage` then changes.
+fn with_damaged_wal(damage: impl FnOnce(&mut Vec<u8>)) -> Project {
+    let project = Project::empty();
+    project.sh("convo init; convo commit --user kept; mkdir src; echo text > src/file; convo gc");
+    project.sh("convo commit --user late; convo commit --user later");
+    let mut wal = std::fs::read(project.path(".convo/store.sqlite-wal")).unwrap();
+    damage(&mut wal);
+    project.write(".convo/store.sqlite-wal", wal);
+    project
+}
 
-        for command in ["export", "commit --user more"] {
-            assert!(project.fails(1, command).contains("operations after 2, through 3, are lost"));
-        }
-        let checked = project.run("fsck");
-        assert!(checked.stdout.contains("damaged: the operations after 2"), "{checked:?}");
-        checked.fails(1);
-        project.sh("convo commit --user more; convo fsck");
-        assert_eq!(project.previews(""), ["kept", "more"]);
+#[test]
+fn turns_that_went_with_the_wal_are_never_passed_over_in_silence() {
+    let project = with_damaged_wal(Vec::clear);
+    for command in ["export", "commit --user more"] {
+        assert!(project.fails(1, command).contains("operations after 2, through 4, are missing"));
     }
+    let checked = project.run("fsck");
+    assert!(checked.stdout.contains("damaged: the operations after 2"), "{checked:?}");
+    checked.fails(1);
+    project.sh("convo commit --user more; convo fsck");
+    assert_eq!(project.previews(""), ["kept", "more"]);
+}
+
+#[test]
+fn fsck_gets_back_the_turns_behind_a_flipped_bit_in_the_wal() {
+    let (mut random, mut whole) = (fastrand::Rng::with_seed(5), 0);
+    let said = ["kept", "late", "later"].map(|text| json!({"role": "user", "content": text}));
+    for _ in 0..12 {
+        let project = with_damaged_wal(|wal| {
+            let at = random.usize(..wal.len());
+            wal[at] ^= 1 << random.u8(..8);
+        });
+        assert!(project.fails(1, "export").contains("convo fsck"));
+        let checked = project.run("fsck");
+        assert!(!project.path(".convo/store.salvage").exists());
+        if !checked.stdout.contains("damaged: ") {
+            assert!(checked.ok().contains("rebuilt: operations"));
+            assert_eq!(project.json("export"), json!(said));
+            project.sh("convo commit --user more; convo gc; convo fsck");
+            whole += 1;
+        }
+    }
+    assert!(whole >= 8, "only {whole} stores came back whole");
+}
+
+#[test]
+fn a_new_store_opens_without_its_wal_and_keeps_it_if_the_database_is_empty() {
+    let project = Project::with_turns(1);
+    project.sh("cp .convo/store.sqlite ../good; : > .convo/store.sqlite");
+    assert!(project.fails(1, "status").contains("missing or empty"));
+    project.sh("cp ../good .convo/store.sqlite");
+    assert_eq!(project.previews(""), ["question 1"]);
+    project.sh("rm .convo/store.sqlite-wal");
+    assert!(project.fails(1, "status").contains("operations after 1, through 2, are missing"));
+}
+
+/// Flips a bit at the end of a row, which in a frame is where the messages and files are.
+fn damage(repo: &Repo, (key, mut value): Row) {
+    *value.last_mut().unwrap() ^= 1;
+    write(repo, &key, Write::Put(value));
+}
+
+fn damage_frames_of(project: &Project, script: &str) {
+    let repo = project.repo();
+    let before = rows(&repo, b"f");
+    project.sh(script);
+    let written = rows(&repo, b"f").into_iter().filter(|row| !before.contains(row));
+    written.for_each(|frame| damage(&repo, frame));
+}
+
+#[test]
+fn a_file_is_never_saved_by_naming_a_damaged_copy() {
+    let project = Project::empty();
+    project.sh("convo init; convo commit --user one");
+    damage_frames_of(&project, "seq 60000 > work; convo commit --assistant two");
+    project.sh("echo edit >> work; convo --on other commit --user three; echo by hand >> work");
+    let work = project.read("work");
+    project.sh("convo --on other reset --hard main@1; test ! -e work; convo --on other undo");
+    assert!(project.read("work") == work);
+}
+
+#[test]
+fn fsck_takes_damaged_files_from_the_workspace() {
+    let project = Project::empty();
+    project.sh("seq 60000 > work; convo init");
+    rows(&project.repo(), b"f").into_iter().for_each(|frame| damage(&project.repo(), frame));
+    project.ok("commit --user one");
+    project.fails(1, "cat 1:work");
+    assert!(project.ok("fsck").contains("from sound copies"));
+    assert_eq!(project.ok("cat 1:work"), project.read("work"));
+    project.sh("convo gc; convo fsck");
+}
+
+#[test]
+fn fsck_takes_damaged_turns_from_a_backup() {
+    for backup in ["clone --mirror . ../backup", "bundle create ../backup"] {
+        let project = Project::with_turns(1);
+        let script = "convo commit --assistant draft; convo edit 2 --text mended";
+        damage_frames_of(&project, &format!("{script}; convo {backup}"));
+        project.ok("commit --user later");
+        assert!(project.fails(1, "fsck").contains("--from"));
+        // A bundle lacks the version before the edit, which only the operations lead to.
+        project.run("fsck --from ../backup");
+        assert_eq!(project.json("export")[1]["content"], "mended");
+        if backup.starts_with("bundle") {
+            project.ok("gc --expire now --yes");
+        }
+        assert_eq!(project.json("fsck")["repairs"], json!([]));
+        project.ok("gc");
+    }
+}
+
+#[test]
+fn a_store_is_sound_again_once_its_damaged_turns_are_given_up() {
+    let project = Project::with_turns(1);
+    damage_frames_of(&project, "convo commit --assistant lost");
+    let lost = project.id("HEAD");
+    project
+        .sh(&format!("convo reset 1; convo prune {lost}; convo gc --expire now --yes; convo fsck"));
+    assert_eq!(project.previews(""), ["question 1"]);
+}
+
+#[test]
+fn fsck_puts_back_a_ref_whose_name_or_number_is_damaged() {
+    let project = Project::with_turns(2);
+    project.sh("convo config user.name Ada; convo add --user queued");
+    let repo = project.repo();
+    let sound = rows(&repo, b"r");
+    for (key, value) in &sound {
+        write(&repo, key, Write::Delete);
+        write(&repo, &[key, &b"x"[..]].concat(), Write::Put(value.clone()));
+        if !key.starts_with(b"rqueue") {
+            assert!(project.fails(1, "export").contains("is damaged"));
+        }
+        project.fails(1, "fsck");
+        assert_eq!(rows(&repo, b"r"), sound);
+
+        let mut renumbered = value.clone();
+        *renumbered.last_mut().unwrap() ^= 2;
+        write(&repo, key, Write::Put(renumbered));
+        project.ok("fsck");
+        assert_eq!(rows(&repo, b"r"), sound);
+    }
+}
+
+#[test]
+fn a_store_goes_on_without_a_damaged_operation() {
+    let project = Project::with_turns(1);
+    project.sh("convo tag gone; convo tag -d gone; convo commit --assistant hunter2hunter2");
+    let repo = project.repo();
+    damage(&repo, rows(&repo, b"o").swap_remove(3));
+    assert!(project.fails(1, "op log").contains("convo fsck"));
+    assert!(project.run("fsck").stdout.contains("damaged: operation 4"));
+
+    assert_eq!((project.json_lines("op log").len(), project.ok("tag")), (4, String::new()));
+    assert!(project.fails(1, "op restore 2").contains("lost to damage"));
+    project.sh("convo purge --text hunter2hunter2 --yes; convo clone --mirror . ../copy; convo undo; convo fsck");
+    assert_eq!(
+        (project.previews(""), project.ok("tag")),
+        (vec!["question 1".into()], String::new())
+    );
 }

@@ -124,7 +124,7 @@ fn errors_name_their_cause() {
     for engine in ENGINES {
         let project = Project::on_engine(engine);
         project.sh("rm -rf .convo/store.sqlite* .convo/sled");
-        assert!(project.fails(1, "status").contains("is missing\nhint: put it back"));
+        assert!(project.fails(1, "status").contains("is missing or empty\nhint: put it back"));
         assert!(project.fails(1, "init").contains("move that folder aside"));
     }
 }

@@ -173,3 +173,84 @@ fn kept_drafts_are_purged_and_a_mirror_keeps_the_secret_out_of_its_own() {
     let copy = project.sh(&format!("convo clone --mirror . ~/copy >&2; cd ~/copy; {fail}"));
     assert_eq!(copy.trim(), "my [purged]");
 }
+
+#[test]
+fn a_secret_goes_from_attachments_in_base64() {
+    use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE, Engine};
+    let (project, picture) = (Project::empty(), b"\x89PNG\xff\xfe a picture of a key");
+    project.write("key.png", picture);
+    let attached = |data: &str| {
+        let source = json!({"type": "base64", "media_type": "application/pdf", "data": data});
+        json!({"role": "user", "content": [{"type": "document", "source": source}]})
+    };
+    let page = |key: &str| format!("???>>>\nKEY={key}\n");
+    let sent =
+        [BASE64_URL_SAFE.encode(page(SECRET)), BASE64_STANDARD.encode(picture), "c3RheXM=".into()];
+    project.ok("init");
+    project.pipe(json!(sent.map(|data| attached(&data))).to_string(), "commit -F -").ok();
+    project.sh(&format!("convo purge --text {SECRET} --yes; convo purge --path key.png --yes"));
+    project.ok(&format!(
+        "commit --assistant 'Basic {}'",
+        BASE64_STANDARD.encode(format!("me:{SECRET}"))
+    ));
+
+    let export = project.ok("export --format anthropic");
+    for kept in [page("[purged]"), "[purged]".into(), "stays".into(), "me:[purged]".into()] {
+        assert!(
+            export.contains(&format!("{}\"", BASE64_STANDARD.encode(&kept))),
+            "{kept}: {export}"
+        );
+    }
+}
+
+#[test]
+fn a_secret_goes_from_twice_escaped_json_and_from_what_an_earlier_purge_left() {
+    let project = Project::new();
+    project.pipe(r#"200 {"body":"{\"pw\":\"p\\u00e4ss-Zq81\"}"}"#, "commit --user -").ok();
+    project.ok("commit --assistant 'sk-live-and-Zq81-tail' -m sk-live-and-Zq81-tail");
+    for text in ["päss-Zq81", "sk-live-and", "sk-live-and-Zq81-tail"] {
+        project.ok(&format!("purge --text {text} --yes"));
+    }
+    assert!(!store_holds(&project, "Zq81"));
+}
+
+#[test]
+fn a_secret_goes_from_names_that_the_user_did_not_choose() {
+    let project = Project::new();
+    let secret = "alice-Zq81xyz";
+    let rows = json!([{"title": secret, "messages": [{"role": "user", "content": "a"}]}, {"messages": []}]);
+    project.write("s.jsonl", format!("{}\n", crate::import::claude_code::prompt("p", "", "hi")));
+    project.write(format!("s/tool-results/{secret}.txt"), "long");
+    project.write("rows.json", rows.to_string());
+    project.sh(&format!(
+        "convo --on shop/{secret}/1 commit --user hi --set 'user:lang=1'; convo branch -m shop/{secret}/1 shop/anon/1
+         convo import s.jsonl rows.json; convo remote add r 'http://127.0.0.1:9/#token={secret}'"
+    ));
+    assert!(project.fails(1, &format!("purge --text {secret} --yes")).contains("rows/001-*"));
+    project.sh(&format!(
+        "convo branch -m rows/001-alice-zq81xyz safe; convo purge --text {secret} --yes"
+    ));
+    project.sh("cp rows.json more.json; convo import s.jsonl more.json; convo fsck");
+    assert!(!store_holds(&project, "Zq81") && !store_holds(&project, "zq81"));
+    assert_eq!(
+        project.json("export s --original -o out.jsonl")["sidecars"].as_array().unwrap().len(),
+        1
+    );
+}
+
+#[test]
+fn purged_keys_stay_distinct() {
+    let project = Project::new();
+    project.sh("convo commit --set tok-AAAAAA=1 --set tok-BBBBBB=2");
+    project.sh("convo purge --text tok-AAAAAA --yes; convo purge --text tok-BBBBBB --yes");
+    assert_eq!(project.json("state"), json!({"**********": 1, "*********1": 2}));
+}
+
+#[test]
+fn a_purged_file_goes_from_the_state_and_its_short_lines_are_counted() {
+    let project = Project::empty();
+    project.write("sa.json", "{\n  \"client_secret\": \"Zq81-aaaaaaaaaa\",\n  \"pin\": 1234\n}\n");
+    project.sh("convo init; convo commit --set \"creds=$(cat sa.json)\"");
+    assert_eq!(project.json("purge --path sa.json --yes")["lines_left"], 1);
+    assert!(!store_holds(&project, "Zq81"));
+}

@@ -45,7 +45,7 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["format", "full", "request", "queued", "channel", "max_tokens"])]
     original: bool,
 
-    /// Write the original although it holds turns that were taken out of the branch
+    /// Write the original although it holds turns that were taken out of the branch, or over other content
     #[arg(short, long, requires = "original")]
     force: bool,
 

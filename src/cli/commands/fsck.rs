@@ -5,10 +5,17 @@ use crate::cli::render::{Safe, count};
 use crate::cli::shell::Shell;
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// Take what is damaged from a copy: a remote's name, a path, a URL or a bundle
+    #[arg(long, value_name = "BACKUP")]
+    from: Option<String>,
+}
 
-pub fn run(Args {}: Args, shell: &mut Shell) -> Result<()> {
-    let checked = shell.repo()?.fsck()?;
+pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
+    let repo = shell.repo()?;
+    let backup = args.from.map(|text| repo.view()?.remote(Some(&text))).transpose()?;
+    let checked = repo.fsck_from(backup.as_ref())?;
+    drop(repo);
     let damage = checked.damage.iter().map(|damage| format!("damaged: {damage}"));
     let repairs = checked.repairs.iter().map(|repair| format!("rebuilt: {repair}"));
     let verdict =
@@ -20,8 +27,11 @@ pub fn run(Args {}: Args, shell: &mut Shell) -> Result<()> {
     if checked.damage.is_empty() {
         return Ok(());
     }
-    Err(Error::damaged("the store is damaged")
-        .with_hint("what is not named above still exports; importing or pulling the same turns again restores them"))
+    let hint = match checked.affected.is_empty() {
+        true => "what is not named above is whole",
+        false => "other turns still export; `convo fsck --from BACKUP` takes these from a copy",
+    };
+    Err(Error::damaged("the store is damaged").with_hint(hint))
 }
 
 fn affected(Affected { name, turns, part }: &Affected) -> String {

@@ -111,8 +111,10 @@ pub fn write(shell: &mut Shell, report: &ImportReport) -> Result<()> {
     Ok(())
 }
 
-fn outcome(Imported { change, format, id, turn, added, abandoned, .. }: &Imported) -> String {
-    let forks = match *abandoned {
+fn outcome(
+    Imported { change, format, id, turn, added, abandoned_paths, older, .. }: &Imported,
+) -> String {
+    let forks = match *abandoned_paths {
         0 => String::new(),
         number => format!(", and {}", count(number, "abandoned path")),
     };
@@ -120,6 +122,9 @@ fn outcome(Imported { change, format, id, turn, added, abandoned, .. }: &Importe
         Change::New => format!("{} ({format}){forks}", count(*turn, "turn")),
         Change::Updated if *added == 0 => format!("updated, at turn {turn}{forks}"),
         Change::Updated => format!("{}, now at turn {turn}{forks}", count(*added, "new turn")),
+        Change::Unchanged if *older => {
+            format!("nothing new; the file is an earlier version, which ends at {}", id.short())
+        }
         Change::Unchanged => "nothing new".to_owned(),
         Change::Deleted => {
             format!("nothing new, and deleted since; its last turn is {}", id.short())

@@ -61,6 +61,12 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         0 => "No stored object held it; it is kept out of later writes".to_owned(),
         _ => format!("{verb} it from {holders}"),
     };
+    if plan.lines_left > 0 {
+        text += &format!(
+            "\nNot sought in messages or other files: {} too short, too many or too common; `convo purge --text -` takes out each secret",
+            count(plan.lines_left, "line")
+        );
+    }
     for file in &files {
         text += &format!("\nStill in the workspace: {}", Safe::line(file));
     }
@@ -68,7 +74,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         text += &format!("\nMay still be in the remote {remote}: run the same purge there");
     }
     shell.result(
-        &json!({"objects": plan.holders, "workspace_files": files, "remotes": plan.remotes}),
+        &json!({"objects": plan.holders, "workspace_files": files, "remotes": plan.remotes, "lines_left": plan.lines_left}),
         text,
     )
 }

@@ -98,8 +98,11 @@ impl Thread {
         if kind == Kind::Boundary {
             self.kept = self.preserved(input, record)?;
         }
-        if let EntryKind::Compaction { kept } = &mut item.record.kind {
-            *kept = std::mem::take(&mut self.kept);
+        // A boundary speaks only of the summary that comes next.
+        match &mut item.record.kind {
+            EntryKind::Compaction { kept } => *kept = std::mem::take(&mut self.kept),
+            EntryKind::Message { .. } if item.cut == Cut::Starts => self.kept = 0,
+            _ => {}
         }
 
         let (is_said, cut) = (item.record.kind != EntryKind::Note, item.cut);

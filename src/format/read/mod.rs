@@ -107,6 +107,11 @@ impl Reader {
     }
 }
 
+fn not_as_named(named: &str, found: &str) -> Error {
+    Error::invalid(format!("it is not {named}: it reads as {found}"))
+        .with_hint("leave out --format")
+}
+
 fn known_formats() -> String {
     let mut names: Vec<&str> = READERS.iter().map(|reader| reader.name).collect();
     names.sort_unstable();

@@ -4,10 +4,11 @@
 use std::collections::BTreeMap;
 
 use super::responses::Replies;
-use super::{Header, Input, Item, Reader, Value};
+use super::{Header, Input, Item, Reader, Value, not_as_named};
 use crate::Result;
 use crate::format::json::{Json, Object};
 use crate::format::{Format, Provider, openai, sharegpt, user_message};
+use crate::message::{Message, Part};
 use crate::object::{EntryKind, Role};
 
 // The five formats share their wrappers. So one detects them all, and each conversation is told apart
@@ -121,6 +122,13 @@ fn read_wrapped(
     let mut messages = Messages::new(named.or_else(|| format_of_wrapped(wrapper, &list)));
     let Format { name: format, provider, .. } = *messages.format;
     let system_keys = if format == SHAREGPT.name { &["system"] } else { provider.system_keys() };
+    let has_other_system = |shown: &Provider| {
+        shown.system_keys().iter().any(|key| wrapper.has(key) && !system_keys.contains(key))
+    };
+    if let Some(shown) = named.and_then(|_| Provider::of_request(wrapper)).filter(has_other_system)
+    {
+        return Err(not_as_named(format, shown.name()));
+    }
     let is_request = format != SHAREGPT.name && wrapper.has_any(&REQUEST);
     let is_said = |name: &str| name == key || system_keys.contains(&name);
     let is_setting = |name: &str| !is_said(name) && (is_request || TOOLS.contains(&name));
@@ -176,6 +184,12 @@ impl Messages {
 
     fn push(&mut self, input: &mut Input, value: &Value, message: Json) -> Result<()> {
         let item = self.item(value, message)?;
+        if let Some(named) = input.named_format()
+            && item.record.format != named
+            && message.is_object()
+        {
+            return Err(not_as_named(named, &item.record.format));
+        }
         if item.record.kind == EntryKind::Note {
             let role = message.get("role").raw();
             input.warn(
@@ -196,13 +210,33 @@ impl Messages {
         if !message.is_object() {
             return Err(value.unexpected_part("a message", message));
         }
-        if self.format.provider == Provider::OpenAiResponses {
+        let (format, view) = self.best_view(message);
+        if format.provider == Provider::OpenAiResponses {
             return Ok(self.replies.item(value, message, &message.object()));
         }
-        let role = (self.format.view)(message).and_then(|view| Some(view.first()?.role));
-        Ok(match role {
-            Some(role) => value.message(self.format.name, role, message),
-            None => value.note(self.format.name, message),
+        Ok(match view.first() {
+            Some(first) => value.message(format.name, first.role, message),
+            None => value.note(format.name, message),
         })
     }
+
+    /// Gateways mix the providers' spellings, so a message is read in the format that it shows wherever
+    /// the conversation's would miss something.
+    fn best_view(&self, message: Json) -> (&'static Format, Vec<Message>) {
+        let read = |format: &'static Format| (format, (format.view)(message).unwrap_or_default());
+        let own = read(self.format);
+        let is_blank = own.1.iter().all(|message| message.parts.is_empty());
+        let shown = format_of_message(message).or(is_blank.then_some(&openai::FORMAT));
+        let other = shown.filter(|shown| shown.name != self.format.name).map(read);
+        other.filter(|other| understood(&other.1) > understood(&own.1)).unwrap_or(own)
+    }
+}
+
+/// How many calls and results there are, and how many known parts of any kind.
+fn understood(messages: &[Message]) -> (usize, usize) {
+    let parts = || messages.iter().flat_map(|message| &message.parts);
+    (
+        parts().filter(|part| matches!(part, Part::Call(_) | Part::Result(_))).count(),
+        parts().filter(|part| !matches!(part, Part::Opaque { .. })).count(),
+    )
 }

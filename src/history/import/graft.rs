@@ -12,7 +12,7 @@ use super::turns::Draft;
 use super::{Annotate, RecordedTurn};
 use crate::format::read::Position;
 use crate::history::grown;
-use crate::message::Part;
+use crate::message::{Call, Message, Part};
 use crate::object::{
     Commit, CommitId, Facts, IdMap, IdSet, Link, LinkKind, Object, Record, Role, Turn, TurnId,
 };
@@ -47,10 +47,12 @@ pub struct Graft {
     marks: Vec<(u64, CommitId)>,
     /// Nothing shows that the file has grown since the cursor read it.
     may_be_older: bool,
+    /// The file is just as the cursor read it.
+    pub is_unchanged: bool,
     /// The user has moved the cursor's branch.
     has_moved: bool,
-    /// The messages of the cursor's tip that no new turn has taken over.
-    unclaimed: Option<Vec<Record>>,
+    /// The parent of the cursor's tip, and the tip's messages that no new turn has taken over.
+    unclaimed: Option<(Option<CommitId>, Vec<Record>)>,
     /// The commits from before that have come again.
     met: IdSet<CommitId>,
     /// The commits that were written, and how many of them replace one.
@@ -107,7 +109,7 @@ impl Graft {
             (graft.known, base) = (Known::of(store, cursor.tips())?, None);
             let mut messages = store.records(&tip)?;
             messages.retain(|record| record.kind.role().is_some());
-            graft.unclaimed = Some(messages);
+            graft.unclaimed = Some((tip.parent, messages));
         }
         graft.identify(target, key, Some(cursor))?;
         Ok((graft, base))
@@ -172,18 +174,22 @@ impl Graft {
     }
 
     /// Whether the cursor's tip stood at the end of a transcript before records that belong ahead of it,
-    /// and its messages are now in other commits.
+    /// and its messages are now in other commits. The turns before it must have come again, or they
+    /// would go out of view with it.
     pub fn is_superseded(&self, commit: CommitId) -> bool {
         let is_tip = self.cursor.as_ref().is_some_and(|cursor| cursor.tip == commit);
         let is_awaited = self.cursor.as_ref().is_some_and(|cursor| cursor.is_awaited);
-        is_tip && (is_awaited || self.unclaimed.as_ref().is_some_and(Vec::is_empty))
+        let is_claimed = self.unclaimed.as_ref().is_some_and(|(parent, messages)| {
+            messages.is_empty() && parent.is_none_or(|parent| self.has_met(parent))
+        });
+        is_tip && (is_awaited || is_claimed)
     }
 
     pub fn commit(
         &mut self,
         target: &mut Target,
         parent: Option<&StoredCommit>,
-        draft: Draft,
+        mut draft: Draft,
         is_last: bool,
     ) -> Result<StoredCommit> {
         let parent_id = parent.map(|parent| parent.id);
@@ -206,6 +212,12 @@ impl Graft {
                     && draft.records.len() < target.tx.store().records(&old)?.len() =>
             {
                 return Ok(old);
+            }
+            // Where the notes of a garbled file fall may depend on how much of it is read at once.
+            Some((Likeness::SaysTheSame, old)) if self.is_unchanged => {
+                draft.records = target.tx.store().records(&old)?;
+                draft.facts = Facts { links: draft.facts.links, ..old.facts.clone() };
+                (Likeness::Identical, old)
             }
             Some((likeness, old)) if likeness <= Likeness::SaysTheSame => (likeness, old),
             Some((Likeness::SaysMore, old)) if is_own => (Likeness::SaysMore, old),
@@ -252,7 +264,7 @@ impl Graft {
             facts.links.push(Link { kind: LinkKind::ForkedFrom, name: None, commit: parent.id });
         }
         self.origin.clear();
-        if let Some(unclaimed) = &mut self.unclaimed {
+        if let Some((_, unclaimed)) = &mut self.unclaimed {
             unclaimed.retain(|record| !records.contains(record));
         }
         target.annotate(&records, &mut facts, is_last)?;
@@ -360,9 +372,28 @@ impl Known {
 /// What the model sees of these records, wherever one message ends and the next begins.
 pub fn said(records: &[Record]) -> Vec<(Role, Part)> {
     let messages = records.iter().flat_map(format::view);
-    messages
-        .flat_map(|message| message.parts.into_iter().map(move |part| (message.role, part)))
-        .collect()
+    let parts = |Message { role, parts, .. }| parts.into_iter().map(move |part| (role, part));
+    let mut said = Vec::from_iter(messages.flat_map(parts));
+    said.iter_mut().for_each(|(_, part)| respell(part));
+    said
+}
+
+/// Spells the JSON within a part in one way, since saving a file may reorder its keys or change its escapes.
+fn respell(part: &mut Part) {
+    let canonical = |json: &mut String| {
+        if let Ok(mut value) = serde_json::from_str::<serde_json::Value>(json) {
+            value.sort_all_objects();
+            *json = value.to_string();
+        }
+    };
+    match part {
+        Part::Call(Call { arguments: json, .. }) | Part::Opaque { json, .. } => canonical(json),
+        Part::Result(result) => result.content.iter_mut().for_each(|part| match part {
+            Part::Text(text) => canonical(text),
+            part => respell(part),
+        }),
+        _ => {}
+    }
 }
 
 /// Whether `early` could be `late` caught while it was written: parts are missing or a reply stops short.

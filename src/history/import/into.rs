@@ -70,7 +70,7 @@ impl History {
         let (mut history, mut unknown) = (Self::default(), None);
         each_text(&*file.open()?, &|_| {}, |text| {
             if let Outcome::Unknown(error) = Input::read(&file.path, text, format, &mut history)? {
-                unknown = Some(error);
+                unknown = Some(file.explain(error));
             }
             Ok(())
         })?;
@@ -103,7 +103,8 @@ impl History {
             id: CommitId::from_bytes([0; 32]),
             turn: 0,
             added: 0,
-            abandoned: 0,
+            abandoned_paths: 0,
+            older: false,
             diverted_from: None,
             related: false,
         };
@@ -154,7 +155,8 @@ impl History {
         rest.into_iter().try_for_each(|item| turns.push(&mut target, item))?;
         let finished = turns.finish(&mut target, self.header.metadata.clone())?;
         if finished.graft.replaced == 0 {
-            imported.abandoned = usize::from(tx.move_line(line, Some(&finished.tip))?.is_some());
+            imported.abandoned_paths =
+                usize::from(tx.move_line(line, Some(&finished.tip))?.is_some());
         } else {
             tx.set_tip(line, Some(finished.tip.id))?;
         }

@@ -93,7 +93,9 @@ pub struct Imported {
     /// How many turns were written, on all its paths.
     pub added: u64,
     /// How many paths were newly left as abandoned tips.
-    pub abandoned: usize,
+    pub abandoned_paths: usize,
+    /// The file ends at a turn that later versions of it went past, or left.
+    pub older: bool,
     /// The branch that the user had moved, so that the new turns went to `branch` instead.
     pub diverted_from: Option<String>,
     /// It came with another conversation, as its subagent or its origin.
@@ -138,12 +140,18 @@ impl Transaction<'_> {
             done.set(u64::min(done.get() + by, total));
             options.progress.inspect(|progress| progress(done.get(), total));
         };
+        let is_vacant = files.len() == 1 && self.is_line_empty()?;
+        let vacant = self.repo().settings.branch.clone().filter(|_| is_vacant);
         let mut importer = Importer::new(self, Mode::Thorough, None, &advance);
+        importer.names.vacant = vacant;
         importer.report.failures = failures;
         for file in &files {
             importer.import(file, options.format)?;
         }
         let mut report = importer.report;
+        if report.conversations.is_empty() && report.failures.is_empty() {
+            report.failures.push(nothing_found(origins));
+        }
         report.move_empty_head(self)?;
         Ok(report)
     }
@@ -215,15 +223,22 @@ impl ImportReport {
         let mut asked_for = self.conversations.iter().filter(|imported| !imported.related);
         if let (Some(only), None) = (asked_for.next(), asked_for.next())
             && only.change == Change::New
-            && tx.head()? == *tx.line()
-            && tx.tip_id(tx.line())?.is_none()
-            && tx.queue(tx.line())?.is_empty()
+            && tx.repo().settings.branch.is_none()
+            && tx.is_line_empty()?
         {
             tx.set_head(&only.branch)?;
             self.head = Some(only.branch.clone());
         }
         Ok(())
     }
+}
+
+fn nothing_found(origins: &[Origin]) -> Error {
+    let place = match origins {
+        [Origin::Path(path)] => format!(" in {}", path.display()),
+        _ => String::new(),
+    };
+    Error::not_found(format!("no conversation was found{place}"))
 }
 
 fn command(origins: &[Origin]) -> String {

@@ -58,6 +58,8 @@ fn clean(name: &str) -> String {
 /// Finds names that no branch, tag or queue has.
 #[derive(Default)]
 pub struct FreeNames {
+    /// An empty branch that the caller has put in HEAD's place, for a lone conversation to fill.
+    pub vacant: Option<String>,
     /// How far each name has been counted up.
     numbers: HashMap<String, u64>,
     /// The tags and queues whose names start with `prefix`. One look serves a whole file's branches.
@@ -68,6 +70,8 @@ pub struct FreeNames {
 impl FreeNames {
     /// `wanted`, or else `wanted-2` and so on.
     pub fn find(&mut self, view: &View, wanted: &str) -> Result<String> {
+        let masked = view.purged().masked(wanted).map(|masked| clean(&masked));
+        let wanted = masked.as_deref().unwrap_or(wanted);
         let prefix = wanted.rsplit_once('/').map_or(wanted, |(folder, _)| folder);
         if self.prefix.as_deref() != Some(prefix) {
             let refs = [view.list(RefName::TAG, prefix)?, view.list(RefName::QUEUE, prefix)?];

@@ -1,7 +1,7 @@
 //! `export --original`: writes back the file that a branch was imported from.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Write};
+use std::io::{BufReader, BufWriter, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
 use super::cursor::{Cursor, SIDECAR};
@@ -86,8 +86,8 @@ impl View<'_> {
         Ok(OriginalFile { source, sidecars })
     }
 
-    /// Writes a file to `path` and its sidecars around it, and returns where the sidecars went. The user
-    /// named only `path`, so overwriting any other file takes `force`.
+    /// Writes a file to `path` and its sidecars around it, and returns where the sidecars went. A file
+    /// that is in the way may have grown since it was imported, so to lose any of one takes `force`.
     pub fn write_original(
         &self,
         original: &OriginalFile,
@@ -95,27 +95,43 @@ impl View<'_> {
         force: bool,
     ) -> Result<Vec<PathBuf>> {
         let beside: Vec<_> = original.sidecars.iter().map(|sidecar| sidecar.path(path)).collect();
-        if let Some(taken) = beside.iter().find(|path| !force && path.symlink_metadata().is_ok()) {
-            let cause = format!("the sidecar {} is there already", taken.display());
-            return Err(
-                Error::invalid(cause).with_hint("name another file, or overwrite it with --force")
-            );
+        let sources = original.sidecars.iter().map(|sidecar| sidecar.source);
+        let files = beside.iter().map(PathBuf::as_path).zip(sources);
+        let files = Vec::from_iter([(path, original.source)].into_iter().chain(files));
+        for &(path, source) in &files {
+            // This also finds damage in the store, while the file may still be the only sound copy.
+            if path.is_file() && !self.starts_with(source, path).context(path.display())? && !force
+            {
+                let cause = format!("{} is there already, with other content", path.display());
+                return Err(Error::invalid(cause)
+                    .with_hint("name another file, or overwrite it with --force"));
+            }
         }
         let write = |path: &Path, source| {
-            // The file that is there may be the only sound copy, so it stays if the store's is damaged.
-            if path.is_file() {
-                self.read_source(source, |_| Ok(()))?;
-            }
             path.parent().map(fs::create_dir_all).transpose()?;
             let mut file = BufWriter::new(File::create(path)?);
             self.read_source(source, |bytes| Ok(file.write_all(bytes)?))?;
             file.flush().map_err(Error::io)
         };
-        write(path, original.source).context(path.display())?;
-        for (path, sidecar) in beside.iter().zip(&original.sidecars) {
-            write(path, sidecar.source).context(path.display())?;
-        }
+        files
+            .into_iter()
+            .try_for_each(|(path, source)| write(path, source).context(path.display()))?;
         Ok(beside)
+    }
+
+    /// Whether the file at `path` is `source` or a start of it, but for white space.
+    fn starts_with(&self, source: SourceId, path: &Path) -> Result<bool> {
+        let is_kept = |byte: &u8| !byte.is_ascii_whitespace();
+        let bytes = BufReader::new(File::open(path)?).bytes();
+        let (mut rest, mut agrees) =
+            (bytes.filter(|byte| byte.as_ref().map_or(true, is_kept)), true);
+        self.read_source(source, |bytes| {
+            for (ours, theirs) in bytes.iter().copied().filter(is_kept).zip(rest.by_ref()) {
+                agrees &= ours == theirs?;
+            }
+            Ok(())
+        })?;
+        Ok(agrees && rest.next().is_none())
     }
 
     /// Gives `out` the bytes of a file, a stretch at a time.

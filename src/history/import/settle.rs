@@ -29,6 +29,8 @@ pub struct Provenance {
     pub format: &'static str,
     pub file: String,
     pub related: bool,
+    /// It is what its file is about, and the only one there.
+    pub is_alone: bool,
     /// The name for its branch, if it has none yet.
     pub name: String,
     pub original: Original,
@@ -66,7 +68,10 @@ impl Pending {
         let is_new = self.cursor.is_none();
         let mut cursor = match self.cursor {
             Some(cursor) => *cursor,
-            None => Cursor::new(names.find(tx, &from.name)?, self.tip),
+            None => {
+                let vacant = names.vacant.take_if(|_| from.is_alone);
+                Cursor::new(vacant.map_or_else(|| names.find(tx, &from.name), Ok)?, self.tip)
+            }
         };
         let mut imported = Imported {
             branch: String::new(),
@@ -76,7 +81,8 @@ impl Pending {
             id: self.tip,
             turn: self.turn,
             added: self.added,
-            abandoned: self.new_forks.len(),
+            abandoned_paths: self.new_forks.len(),
+            older: self.is_outdated,
             diverted_from: None,
             related: from.related,
         };
@@ -96,7 +102,7 @@ impl Pending {
             tx.set(RefName::abandoned(self.tip), None);
             if self.forks.contains(&cursor.tip) {
                 tx.abandon(cursor.tip, &line);
-                imported.abandoned += 1;
+                imported.abandoned_paths += 1;
             }
             (cursor.is_awaited, cursor.is_handed_on) = (false, false);
             imported.change = Change::Updated;

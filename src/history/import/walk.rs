@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::Origin;
 use crate::format::read::{is_companion, is_named_as_json};
+use crate::repo::transfer::is_bundle;
 use crate::{Context, Error, Result};
 
 /// A Burr run is this file and the others in its folder, so it is read before them.
@@ -45,6 +46,14 @@ impl Listed {
 
     pub fn open(&self) -> Result<Arc<File>> {
         self.stream.clone().map_or_else(|| Ok(Arc::new(File::open(&self.path)?)), Ok)
+    }
+
+    /// The error for a file in no known format: `error`, unless another command reads it.
+    pub fn explain(&self, error: Error) -> Error {
+        if self.open().is_ok_and(|file| is_bundle(&mut &*file)) {
+            return Error::invalid("it is a bundle").with_hint("`convo pull FILE` reads one");
+        }
+        error
     }
 
     /// The one path by which to know that it has been met.

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::FileWork;
 use crate::object::{Actor, Facts, FileChange, Snapshot, TreeId};
 use crate::repo::config::FILES_TRACK;
-use crate::repo::{RefChange, RefName, RefValue, Transaction, View};
+use crate::repo::{RefChange, RefName, RefValue, Repo, Transaction, View};
 use crate::workspace::{self, FileDiff, OnConflict, Scan, Skipped, Step, Workspace};
 use crate::{Error, Result};
 
@@ -97,6 +97,18 @@ impl View<'_> {
             ));
         }
         Ok(())
+    }
+}
+
+impl Repo {
+    /// Stores each of the project's files unless a sound copy is there, whatever earlier scans have seen.
+    pub(in crate::repo) fn store_files_again(&self) -> Result<()> {
+        let mut view = self.writable_view()?;
+        if view.tracks_files()? {
+            Workspace::forget(self.project_and_folder()?.1)?;
+            view.open_workspace()?.scan(&mut view.objects, None)?;
+        }
+        view.objects.flush()
     }
 }
 

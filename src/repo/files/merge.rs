@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::object::Tree;
 use crate::repo::{FileWrites, Transaction};
-use crate::workspace::{self, FilePath, Guard, OnConflict, Reason, Step};
+use crate::workspace::{self, FileDiff, FilePath, Guard, OnConflict, Reason, Skipped, Step};
 use crate::{Error, Result};
 
 /// A conflict names this many of its files.
@@ -57,7 +57,10 @@ impl Transaction<'_> {
         let disk = self.look_at(&paths, guard)?;
         let objects = self.objects();
         let merged = workspace::merge(objects, disk, steps, on_conflict)?;
-        let wanted = workspace::diff(objects, disk, merged.tree)?;
+        let mut wanted = workspace::diff(objects, disk, merged.tree)?;
+        if on_conflict == OnConflict::Overwrite {
+            self.spare_hooks(&mut wanted, |path| merged.conflicts.contains(path))?;
+        }
         self.plan().skip(merged.skipped);
         self.write_files(wanted, guard)?;
 
@@ -75,6 +78,20 @@ impl Transaction<'_> {
             OnConflict::Markers => plan.marked = written,
             OnConflict::Overwrite => plan.hand_edits = written,
         }
+        Ok(())
+    }
+
+    /// Leaves the files in which hooks were installed after the writes that are being taken back.
+    fn spare_hooks(
+        &mut self,
+        wanted: &mut Vec<FileDiff>,
+        has_changed_since: impl Fn(&FilePath) -> bool,
+    ) -> Result<()> {
+        let (workspace, objects) = self.workspace()?;
+        let unhooked = workspace.unhooked(objects, wanted)?.into_iter().cloned();
+        let spared = Vec::from_iter(unhooked.filter(has_changed_since));
+        wanted.retain(|file| !spared.contains(&file.path));
+        self.plan().skip(spared.into_iter().map(|path| Skipped { path, reason: Reason::Hooks }));
         Ok(())
     }
 }

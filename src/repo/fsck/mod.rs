@@ -1,20 +1,20 @@
-//! `fsck`: names what is damaged and the turns that it touches, and rebuilds what is derived.
+//! `fsck`: names what is damaged and the turns that it touches, rebuilds what is derived, and
+//! stores again what it can find a sound copy of.
 
 mod affected;
-
-use std::collections::BTreeSet;
+mod refs;
 
 use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::affected::Affected;
-use super::refs::RefRow;
-use super::{Operation, RefName, RefValue, Repo, names, summarize};
-use crate::object::{CommitId, Id, IdMap, IdSet};
+use super::transfer::Remote;
+use super::{Repo, summarize};
+use crate::Result;
+use crate::object::{CommitId, Id, IdSet};
 use crate::store::Inventory;
-use crate::store::engine::{Batch, Range, Write};
+use crate::store::engine::Recovery;
 use crate::workspace::Workspace;
-use crate::{ErrorKind, Result};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Checked {
@@ -26,55 +26,51 @@ pub struct Checked {
     pub repairs: Vec<String>,
 }
 
-type Refs = Vec<(RefName, RefValue)>;
+/// What the store has, and what it should have.
+struct Survey {
+    inventory: Inventory,
+    refs: refs::Refs,
+    /// What is wanted and cannot be read.
+    lost: IdSet<Id>,
+    /// All that is wanted is in sound frames.
+    is_whole: bool,
+}
 
 impl Repo {
     pub fn fsck(&self) -> Result<Checked> {
-        let loss = self.store.engine().accept_loss()?;
-        // The stat cache would vouch for files that were stored by what is lost.
-        self.folder().filter(|_| loss.is_some()).map(Workspace::forget).transpose()?;
-        loop {
-            // What a `gc` frees meanwhile would look like damage.
-            let epoch = self.store.epoch()?;
-            let mut checked = self.check_once()?;
-            if checked.damage.is_empty() || self.store.epoch()? == epoch {
-                checked.damage.extend(loss);
-                return Ok(checked);
-            }
-        }
+        self.fsck_from(None)
     }
 
-    fn check_once(&self) -> Result<Checked> {
-        let Inventory { sound, commits, mut wanted, damage, index_repairs } =
-            self.store.inventory()?;
-        let mut checked = Checked { objects: sound.len(), damage, ..Checked::default() };
-        checked.note_repairs(index_repairs, "rows of the object index");
-        let refs = self.check_refs(&mut wanted, &mut checked)?;
-        checked.note_repairs(self.rebuild_names()?, "rows of the index of names");
-
-        let mut lost = IdSet::default();
-        for &id in wanted.difference(&sound) {
-            let is_readable =
-                self.store.read(id).is_ok_and(|(kind, bytes)| kind.id_of(&bytes) == id);
-            if !is_readable
-                && !self.store.is_cleaned(id).unwrap_or(false)
-                && !self.store.was_left_out(id)?
-            {
-                lost.insert(id);
-            }
+    /// As [`Self::fsck`], and takes from `backup` the objects that this store cannot read.
+    pub fn fsck_from(&self, backup: Option<&Remote>) -> Result<Checked> {
+        let mut checked = Checked::default();
+        self.recover_log(&mut checked)?;
+        let mut survey = self.survey(&mut checked)?;
+        let lost = survey.lost.len();
+        if lost > 0 {
+            self.store_files_again()?;
+            backup.map(|backup| self.fetch_all_but(backup, &survey.inventory.sound)).transpose()?;
+            survey = self.survey(&mut checked)?;
+            checked
+                .note_repairs(lost.saturating_sub(survey.lost.len()), "objects, from sound copies");
         }
-        if !lost.is_empty() {
-            let example = lost.iter().min().expect("it is not empty").short();
+        let Survey { mut inventory, refs, lost, is_whole } = survey;
+        if is_whole {
+            let dropped = self.store.drop_damaged_frames(&mut inventory)?;
+            checked.note_repairs(dropped, "frames, without the damaged ones");
+        }
+        checked.objects = inventory.sound.len();
+        checked.damage.extend(inventory.damage());
+        if let Some(example) = lost.iter().min().map(|id| id.short()) {
+            let count = lost.len();
             checked.damage.push(format!(
-                "objects that are needed but cannot be read: {}, such as {example}",
-                lost.len()
+                "objects that are needed but cannot be read: {count}, such as {example}"
             ));
             checked.affected = affected::trace(&self.store, lost, &refs);
-        } else if checked.damage.is_empty() {
-            let stale = commits
-                .par_iter()
-                .filter(|&&id| self.has_right_summary(id).is_ok_and(|is_right| !is_right))
-                .count();
+        } else if inventory.damage().next().is_none() {
+            let is_stale =
+                |&&id: &&CommitId| self.has_right_summary(id).is_ok_and(|is_right| !is_right);
+            let stale = inventory.commits.par_iter().filter(is_stale).count();
             if stale > 0 {
                 self.collect(self.store.collector(true)?.rebuilding(summarize))?;
             }
@@ -83,86 +79,45 @@ impl Repo {
         Ok(checked)
     }
 
-    /// Reads the refs and the operations, and restores a damaged ref from its last operation.
-    fn check_refs(&self, wanted: &mut IdSet<Id>, checked: &mut Checked) -> Result<Refs> {
-        let mut logged = IdMap::default();
-        for entry in self.store.journal() {
-            match entry.and_then(Operation::from_entry) {
-                Ok(operation) => {
-                    for change in &operation.refs {
-                        logged
-                            .entry(change.name.clone())
-                            .or_insert_with(|| (operation.number, change.new.clone()));
-                    }
-                    wanted.extend(operation.objects().map(|reference| reference.id));
-                }
-                Err(error) if error.kind() == ErrorKind::Damaged => {
-                    checked.damage.push(format!("the operation log: {error}"))
-                }
-                Err(error) => return Err(error),
-            }
+    /// Gets back the operations that it can, and lets the store go on without the others.
+    fn recover_log(&self, checked: &mut Checked) -> Result<()> {
+        let Recovery { regained, loss } = self.store.engine().recover()?;
+        checked.note_repairs(regained as usize, "operations, from the damaged store.sqlite-wal");
+        // The stat cache would vouch for files that were stored by what is lost.
+        self.folder().filter(|_| loss.is_some()).map(Workspace::forget).transpose()?;
+        checked.damage.extend(loss);
+        for number in self.store.give_up_damaged_entries()? {
+            checked.damage.push(format!(
+                "operation {number}, and any packed with it, can no longer be listed or undone"
+            ));
         }
-        let (mut refs, mut restored) = (Refs::new(), 0);
-        let mut rows: IdMap<_, _> = self
-            .store
-            .engine()
-            .rows(Range::prefix(&RefName::all().key()))?
-            .into_iter()
-            .map(|(key, row)| (RefName::from_key(&key), Some(row)))
-            .collect();
-        // Only these are never removed, so only their absence is sure to be damage.
-        let lasting = logged.iter().filter(|(name, (_, value))| {
-            value.is_some() && (name.namespace() == RefName::BRANCH || **name == RefName::head())
-        });
-        for (name, _) in lasting {
-            rows.entry(name.clone()).or_default();
-        }
-        for (name, stored) in rows {
-            let value = match (RefRow::decode(&name, stored.clone()), logged.remove(&name)) {
-                (Ok(row), _) if stored.is_some() => row.value,
-                (_, Some((number, value))) => {
-                    let row = RefRow::encode_numbered(&name, value.as_ref(), number);
-                    let writes = vec![(name.key(), Write::Put(row))];
-                    restored += self.store.repair(Batch {
-                        expected: vec![(name.key(), stored)],
-                        writes,
-                        entry: None,
-                    })?;
-                    value
-                }
-                (_, None) => {
-                    checked.damage.push(format!(
-                        "the ref {name} is damaged, and no operation holds its value"
-                    ));
-                    None
-                }
-            };
-            wanted.extend(value.iter().flat_map(|value| &value.ids));
-            refs.extend(value.map(|value| (name, value)));
-        }
-        checked.note_repairs(restored, "refs, from the operation log");
-        refs.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(refs)
+        Ok(())
     }
 
-    fn rebuild_names(&self) -> Result<usize> {
-        let ranges = [Range::prefix(&RefName::all().key()), Range::prefix(&[names::NAMES])];
-        let [refs, index] =
-            <[_; 2]>::try_from(self.store.engine().scan(&ranges)?).expect("one answer a range");
-        let key_of = |(key, row): &(Vec<u8>, Vec<u8>)| {
-            let name = RefName::from_key(key);
-            names::index_key(&name, RefRow::decode(&name, Some(row.clone())).ok()?.value.as_ref())
-        };
-        let right: BTreeSet<_> = refs.iter().filter_map(key_of).collect();
-        let stored: BTreeSet<_> = index.into_iter().map(|(key, _)| key).collect();
-        let write = |key: &Vec<u8>| {
-            (key.clone(), if right.contains(key) { Write::Put(Vec::new()) } else { Write::Delete })
-        };
-        let expected = refs.into_iter().map(|(key, row)| (key, Some(row))).collect();
-        self.store.repair(Batch {
-            expected,
-            writes: right.symmetric_difference(&stored).map(write).collect(),
-            entry: None,
+    fn survey(&self, checked: &mut Checked) -> Result<Survey> {
+        loop {
+            // What a `gc` frees meanwhile would look like damage.
+            let epoch = self.store.epoch()?;
+            let mut inventory = self.store.inventory()?;
+            checked.note_repairs(inventory.index_repairs, "rows of the object index");
+            let refs = self.check_refs(&mut inventory.wanted, checked)?;
+            let (mut lost, mut is_whole) = (IdSet::default(), true);
+            for &id in inventory.wanted.difference(&inventory.sound) {
+                if !self.store.was_left_out(id)? {
+                    is_whole = false;
+                    lost.extend((!self.is_readable(id)).then_some(id));
+                }
+            }
+            if lost.is_empty() || self.store.epoch()? == epoch {
+                return Ok(Survey { inventory, refs, lost, is_whole });
+            }
+        }
+    }
+
+    fn is_readable(&self, id: Id) -> bool {
+        let read = self.store.read(id);
+        read.is_ok_and(|(kind, bytes)| {
+            kind.id_of(&bytes) == id || self.store.is_cleaned(id).unwrap_or(false)
         })
     }
 

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 
+use crate::format::json::{Json, minify};
 use crate::object::{BlobId, CommitId, IdSet, Kind, Node, Reference, Strength, TreeId};
-use crate::store::purged::{Purged, SHORTEST_DISTINCTIVE};
+use crate::store::purged::{PLACEHOLDER, Purged, SHORTEST_DISTINCTIVE, SHORTEST_TEXT};
 use crate::workspace::{self, FilePath, Lookup, path};
 use crate::{Error, Repo, Result};
 
@@ -13,9 +14,20 @@ use crate::{Error, Repo, Result};
 /// fingerprint adds to the cost of later writes.
 const LONGEST_QUOTED_FILE: usize = 64 << 10;
 const MOST_LINES: usize = 200;
+/// The lines around a PEM key start so, and are the same for every key.
+const ARMOUR: &str = "-----";
 
-pub fn add_text(purged: &mut Purged, text: &str) {
+/// `earlier` is what was purged before. It may have taken out a part of the text, and left the rest.
+pub fn add_text(purged: &mut Purged, text: &str, earlier: &Purged) {
     purged.add_text(text);
+    let cleaned = earlier.clean(BlobId::of(text.as_bytes()), text.as_bytes());
+    let remains = cleaned.and_then(|cleaned| String::from_utf8(cleaned).ok());
+    if let Some(remains) =
+        remains.filter(|remains| remains.replace(PLACEHOLDER, "").len() >= SHORTEST_TEXT)
+    {
+        purged.add_text(&remains);
+        earlier.masked(text).inspect(|masked| purged.add_text(masked));
+    }
     distinctive_lines(text).take(MOST_LINES).for_each(|line| purged.add_text(line));
 }
 
@@ -23,18 +35,18 @@ pub fn add_text(purged: &mut Purged, text: &str) {
 fn distinctive_lines(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.lines().map(str::trim);
     let lines =
-        lines.filter(|line| line.len() >= SHORTEST_DISTINCTIVE && !line.starts_with("-----"));
+        lines.filter(|line| line.len() >= SHORTEST_DISTINCTIVE && !line.starts_with(ARMOUR));
     BTreeSet::from_iter(lines).into_iter()
 }
 
 impl Repo {
-    /// `commits` are all that the store has.
+    /// `commits` are all that the store has. Returns how many of the file's lines are not sought.
     pub(super) fn add_path(
         &self,
         purged: &mut Purged,
         path: &FilePath,
         commits: &[CommitId],
-    ) -> Result<()> {
+    ) -> Result<usize> {
         let not_found = |cause: &str| {
             Error::not_found(cause)
                 .with_hint("`convo purge --text -` takes out text, wherever it is")
@@ -47,15 +59,24 @@ impl Repo {
             return Err(not_found(&format!("no snapshot holds {path}")));
         }
         purged.add_path(path);
-        let mut texts = Vec::new();
+        let (mut texts, mut all_lines) = (Vec::new(), IdSet::default());
         for (name, version) in versions {
             let bytes = self.store.blob(version)?;
             purged.add_version(&name, &bytes);
+            let lines = bytes.to_str().unwrap_or_default().lines().map(str::trim);
+            let lines =
+                lines.filter(|line| line.len() >= SHORTEST_TEXT && !line.starts_with(ARMOUR));
+            all_lines.extend(lines.map(|line| BlobId::of(line.as_bytes())));
             let is_quotable =
                 |text: &&str| (SHORTEST_DISTINCTIVE..=LONGEST_QUOTED_FILE).contains(&text.len());
             texts.extend(bytes.trim().to_str().ok().filter(is_quotable).map(str::to_owned));
         }
         texts.iter().for_each(|text| purged.add_text(text));
+        // JSON that goes into the state loses its white space.
+        let values = texts.iter().filter_map(|text| Some(minify(Json::parse(text).ok()?.raw())));
+        values
+            .filter(|json| json.len() >= SHORTEST_DISTINCTIVE)
+            .for_each(|json| purged.add_text(&json));
 
         // A line that another file has as well is no secret, and would cost that file its history.
         let mut lines = BTreeSet::from_iter(texts.iter().flat_map(|text| distinctive_lines(text)));
@@ -67,8 +88,8 @@ impl Repo {
                 }
             }
         }
-        lines.into_iter().take(MOST_LINES).for_each(|line| purged.add_text(line));
-        Ok(())
+        lines.iter().take(MOST_LINES).for_each(|line| purged.add_text(line));
+        Ok(all_lines.len() - lines.len().min(MOST_LINES))
     }
 
     /// The name and the content of each file that was ever at or under `path`.

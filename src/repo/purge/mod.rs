@@ -5,6 +5,7 @@
 
 mod fingerprints;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
@@ -47,6 +48,9 @@ pub struct PurgePlan {
     pub is_elsewhere: bool,
     /// The project's files that hold it. A purge leaves them as they are.
     pub workspace_files: Vec<PathBuf>,
+    /// How many lines of a purged file stay wherever they stand alone: the short ones, those past the limit,
+    /// and those that other files have too.
+    pub lines_left: usize,
     /// The names of the remotes. A purge does not reach them, so any may hold it.
     pub remotes: Vec<String>,
 }
@@ -81,36 +85,43 @@ impl Repo {
         }
         let commits = self.store.inventory()?.commits;
         // What earlier purges were for must not count as a find.
-        let mut sought = Purged::default();
+        let (mut sought, mut lines_left) = (Purged::default(), 0);
         let is_repeat = match secret {
             Secret::Text(text) => {
-                fingerprints::add_text(&mut purged, text);
-                fingerprints::add_text(&mut sought, text);
+                for text in self.spellings_in_log(text)? {
+                    fingerprints::add_text(&mut purged, &text, &before);
+                    fingerprints::add_text(&mut sought, &text, &before);
+                }
                 purged == before
             }
             Secret::Path(path) => {
-                self.add_path(&mut purged, path, &commits)?;
+                lines_left = self.add_path(&mut purged, path, &commits)?;
                 before.has_path(path)
             }
         };
         let sought = if sought.is_empty() { &purged } else { &sought };
         self.check_structure_survives(&purged, &commits)?;
         let refs = self.view()?.all_refs()?;
-        if let Some((name, _)) =
-            refs.iter().find(|(name, _)| purged.is_in(name.to_string().as_bytes()))
+        let head = self.view()?.head()?.tip_ref();
+        let mut chosen =
+            refs.iter().map(|(name, _)| name).chain([&head]).filter(|name| name.is_chosen());
+        if let Some((name, masked)) =
+            chosen.find_map(|name| Some((name, purged.masked(name.name())?)))
         {
-            let cause = format!("the name of a {} holds the text", name.namespace());
+            let cause = format!("the name of a {} holds the text: {masked}", name.namespace());
             return Err(Error::invalid(cause).with_hint("rename or delete that first"));
         }
         let mut is_elsewhere = refs.iter().any(|(_, value)| sought.is_in(&value.data));
         for entry in self.store.journal() {
             is_elsewhere |= sought.is_in(&entry?.1);
         }
-        is_elsewhere |= self.is_in_side_files(sought);
+        is_elsewhere |=
+            self.is_in_side_files(sought) || !self.remote_secrets_in(sought)?.is_empty();
         Ok(PurgePlan {
             holders: self.store.count_holders(sought)?,
             is_repeat,
             is_elsewhere,
+            lines_left,
             workspace_files: self.files_holding(sought),
             remotes: self.view()?.remotes()?.iter().map(ToString::to_string).collect(),
             before,
@@ -123,15 +134,19 @@ impl Repo {
         self.store.set_purged(before, purged)?;
         self.transact("purge", |tx| {
             tx.set_purpose(Purpose::Recording);
-            // A transaction masks the refs that it sets.
-            for (name, _) in
-                tx.all_refs()?.into_iter().filter(|(_, value)| purged.is_in(&value.data))
-            {
-                tx.set(name.clone(), tx.get(&name)?);
+            // A transaction masks the refs that it sets, and their names.
+            for (name, value) in tx.all_refs()? {
+                let is_renamed = name.masked(purged).is_some();
+                if is_renamed || purged.is_in(&value.data) {
+                    tx.set(name.clone(), tx.row(&name)?.value);
+                    tx.view.changes.extend(is_renamed.then_some((name, None)));
+                }
             }
             tx.count_in("purges", 1)
         })?;
         self.forget_deleted_branches(purged)?;
+        let writes = self.remote_secrets_in(purged)?.into_iter().map(|key| (key, Write::Delete));
+        self.store.repair(Batch { writes: writes.collect(), ..Batch::default() })?;
         let collector = self.store.collector(true)?.rebuilding(summarize);
         collector.rewrite_journal(|(_, mut bytes)| {
             purged.mask(&mut bytes);
@@ -140,6 +155,16 @@ impl Repo {
         self.folder().map(Workspace::forget).transpose()?;
         self.folder().map(|folder| super::side_files::purge(folder, purged)).transpose()?;
         self.collect(collector).map(drop)
+    }
+
+    /// The text, and its lower case too if a branch has had that, as one named after a title may.
+    fn spellings_in_log(&self, text: &str) -> Result<Vec<String>> {
+        let lower = text.to_ascii_lowercase();
+        let mut is_named = self.view()?.branches()?.iter().any(|one| one.name.contains(&lower));
+        for entry in self.store.journal() {
+            is_named |= entry?.1.contains_str(&lower);
+        }
+        Ok([text.to_owned()].into_iter().chain(is_named.then_some(lower)).collect())
     }
 
     /// A deleted branch keeps a row under its name.
@@ -171,8 +196,9 @@ impl Repo {
         }
         if breaks {
             let cause = "the text is part of how messages or the store are built, so taking it out would destroy them";
-            return Err(Error::invalid(cause)
-                .with_hint("give the secret's own value, without the keys and quotes around it"));
+            return Err(Error::invalid(cause).with_hint(
+                "give --text the secret's own value, without the keys and quotes around it",
+            ));
         }
         Ok(())
     }
@@ -206,13 +232,15 @@ fn files_under(
     let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
     let entries = walk.filter_entry(move |entry| !is_skipped(entry.file_name().as_encoded_bytes()));
     entries.flatten().filter_map(move |entry| {
-        entry
-            .metadata()
-            .ok()
-            .filter(|file| file.is_file() && file.len() <= LARGEST_SEARCHED_FILE)?;
-        Some((
-            entry.path().strip_prefix(folder).ok()?.to_owned(),
-            std::fs::read(entry.path()).ok()?,
-        ))
+        let bytes = match entry.metadata().ok()? {
+            link if link.is_symlink() => {
+                fs::read_link(entry.path()).ok()?.into_os_string().into_encoded_bytes()
+            }
+            file if file.is_file() && file.len() <= LARGEST_SEARCHED_FILE => {
+                fs::read(entry.path()).ok()?
+            }
+            _ => return None,
+        };
+        Some((entry.path().strip_prefix(folder).ok()?.to_owned(), bytes))
     })
 }

@@ -69,8 +69,7 @@ impl Arrival {
     pub fn take(&mut self, object: peer::Object) -> Result<()> {
         // A file arrives before any tree that tells its path, so a store with purged paths takes none.
         if object.is_file && self.objects.purged().has_paths() {
-            let id = object.cleaned.unwrap_or_else(|| object.kind.id_of(&object.bytes));
-            self.withheld.insert(id, peer::Object { is_file: false, ..object });
+            self.withheld.insert(object.id(), peer::Object { is_file: false, ..object });
             return Ok(());
         }
         let peer::Object { kind, mut bytes, is_file, mut cleaned } = object;

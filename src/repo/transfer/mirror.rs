@@ -33,7 +33,8 @@ impl Repo {
             let entry = entry?;
             if entry.0 <= last {
                 Operation::from_entry(entry.clone())?
-                    .objects()
+                    .iter()
+                    .flat_map(Operation::objects)
                     .try_for_each(|root| walk.send(root, sink))?;
                 sink(Item::Operation(entry))?;
             }

@@ -36,4 +36,5 @@ pub use self::pull::PullOptions;
 pub use self::push::{SendOptions, Sent};
 pub use self::remote::Remote;
 pub use self::review::Review;
+pub(crate) use self::stream::is_bundle;
 pub use self::update::{Outcome, Tip, Update};

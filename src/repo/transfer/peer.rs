@@ -35,6 +35,12 @@ pub struct Object {
     pub cleaned: Option<Id>,
 }
 
+impl Object {
+    pub fn id(&self) -> Id {
+        self.cleaned.unwrap_or_else(|| self.kind.id_of(&self.bytes))
+    }
+}
+
 pub type Sink<'a> = &'a mut dyn FnMut(Item) -> Result<()>;
 pub type Source<'a> = &'a mut dyn FnMut(Sink) -> Result<()>;
 

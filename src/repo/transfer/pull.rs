@@ -3,8 +3,9 @@
 use super::Remote;
 use super::arrival::Arrival;
 use super::negotiate::{Files, Request, Wanted, negotiate};
-use super::peer::{self, Peer};
+use super::peer::{self, Item, Peer};
 use super::update::{Tip, Update};
+use crate::object::{Id, IdSet};
 use crate::repo::Repo;
 use crate::{Context, Error, Result};
 
@@ -49,13 +50,23 @@ impl Repo {
             // As after an import, a store that had nothing to show now shows the one conversation.
             if let [Tip { name, tag: None, .. }] = &tips[..]
                 && self.settings.branch.is_none()
-                && tx.tip_id(tx.line())?.is_none()
-                && tx.queue(tx.line())?.is_empty()
+                && tx.is_line_empty()?
             {
                 tx.set_head(name)?;
             }
             Ok(updates)
         })
+    }
+
+    /// Stores every object that `remote` has, but for the `sound` ones. No ref moves.
+    pub(in crate::repo) fn fetch_all_but(&self, remote: &Remote, sound: &IdSet<Id>) -> Result<()> {
+        let peer = peer::connect(&remote.location, Some(self))?;
+        let mut arrival = Arrival::new(self, peer.is_stranger())?;
+        let sent = peer.send(&Request::Mirror, &mut |item| match item {
+            Item::Object(object) if !sound.contains(&object.id()) => arrival.take(object),
+            _ => Ok(()),
+        });
+        sent.and_then(|()| arrival.finish()).map(drop).context(remote)
     }
 
     /// Stores the wanted objects, and gives `tips` the ids that they have here.

@@ -5,12 +5,12 @@ use std::fmt;
 
 use crate::repo::{RefName, RefValue, Repo, Transaction, View, check_name};
 use crate::store::Location;
-use crate::store::engine::{Batch, Key, Write};
+use crate::store::engine::{Batch, Key, Range, Write};
+use crate::store::purged::Purged;
 use crate::{Error, Result};
 
 /// The remote that a clone came from, and the one that is meant when none is named.
 pub const ORIGIN: &str = "origin";
-const NAMESPACE: &str = "remote";
 const SECRET: u8 = b's';
 
 #[derive(Clone, Debug)]
@@ -47,7 +47,7 @@ impl View<'_> {
         let remote = |(name, value): (RefName, RefValue)| {
             Ok(Remote { name: Some(name.name().to_owned()), location: value.text().parse()? })
         };
-        self.list(NAMESPACE, "")?.into_iter().map(remote).collect()
+        self.list(RefName::REMOTE, "")?.into_iter().map(remote).collect()
     }
 
     /// The remote of this name, or else this location. With `None`, the only remote, or `origin`.
@@ -88,7 +88,7 @@ impl Repo {
         self.transact(
             &format!("remote {} {name}", if replace { "set-url" } else { "add" }),
             |tx| {
-                match (tx.get(&RefName::new(NAMESPACE, name))?, replace) {
+                match (tx.get(&RefName::new(RefName::REMOTE, name))?, replace) {
                     (None, true) => return Err(unknown(name)),
                     (Some(_), false) => {
                         return Err(Error::invalid(format!("the remote {name} already exists"))
@@ -106,7 +106,8 @@ impl Repo {
     /// Removes a remote, and forgets its secret for good.
     pub fn remove_remote(&self, name: &str) -> Result<Remote> {
         let location: Location = self.transact(&format!("remote remove {name}"), |tx| {
-            let value = tx.get(&RefName::new(NAMESPACE, name))?.ok_or_else(|| unknown(name))?;
+            let value =
+                tx.get(&RefName::new(RefName::REMOTE, name))?.ok_or_else(|| unknown(name))?;
             tx.set_remote(name, None);
             value.text().parse()
         })?;
@@ -123,6 +124,12 @@ impl Repo {
             .map_or(Ok(()), |secret| self.write_secret(location, Write::Put(secret.into())))
     }
 
+    /// The rows of the passwords and tokens that hold purged text.
+    pub(in crate::repo) fn remote_secrets_in(&self, purged: &Purged) -> Result<Vec<Key>> {
+        let rows = self.store().engine().rows(Range::prefix(&[SECRET]))?.into_iter();
+        Ok(rows.filter(|(_, secret)| purged.is_in(secret)).map(|(key, _)| key).collect())
+    }
+
     fn write_secret(&self, location: &Location, write: Write) -> Result<()> {
         let batch = Batch { writes: vec![(secret_key(location), write)], ..Batch::default() };
         self.store().engine().apply(&batch).map(drop)
@@ -132,7 +139,7 @@ impl Repo {
 impl Transaction<'_> {
     pub(super) fn set_remote(&mut self, name: &str, location: Option<&Location>) {
         let value = location.map(|location| RefValue::default().with_data(location.to_string()));
-        self.set(RefName::new(NAMESPACE, name), value);
+        self.set(RefName::new(RefName::REMOTE, name), value);
     }
 }
 

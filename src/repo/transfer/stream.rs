@@ -36,7 +36,7 @@ pub fn write(out: &mut dyn Write, header: &impl Encode, items: Source) -> Result
 
 /// Reads the start of a stream. [`read_items`] goes on from there.
 pub fn read_header<T: Decode<()>>(input: &mut dyn Read) -> Result<T> {
-    if !read_array(input).is_ok_and(|start| start == *MAGIC) {
+    if !is_bundle(input) {
         return Err(Error::invalid("it is neither a convo store nor a bundle"));
     }
     check_version(u32::from_be_bytes(read_array(input)?))?;
@@ -91,6 +91,10 @@ fn cut_short() -> Error {
 /// Whether writing a bundle here would destroy nothing but an earlier bundle.
 pub fn may_replace(path: &std::path::Path) -> bool {
     let Ok(mut file) = std::fs::File::open(path) else { return !path.exists() };
-    file.metadata().is_ok_and(|file| file.len() == 0)
-        || read_array(&mut file).is_ok_and(|start| start == *MAGIC)
+    file.metadata().is_ok_and(|file| file.len() == 0) || is_bundle(&mut file)
+}
+
+/// Reads the line of text that a stream starts with.
+pub fn is_bundle(input: &mut dyn Read) -> bool {
+    read_array(input).is_ok_and(|start| start == *MAGIC)
 }

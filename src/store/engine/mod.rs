@@ -5,6 +5,7 @@ mod mark;
 mod postgres;
 mod sled;
 mod sqlite;
+mod wal;
 
 use std::fmt;
 use std::path::Path;
@@ -36,9 +37,10 @@ pub trait Engine: Send + Sync {
     /// Returns the space of deleted rows to the file system, and their bytes with it.
     fn compact(&self) -> Result<()>;
 
-    /// If acknowledged writes have gone missing, every call fails until this one, which says what went.
-    fn accept_loss(&self) -> Result<Option<String>> {
-        Ok(None)
+    /// If acknowledged writes have gone missing, every call fails until this one. It gets back what it
+    /// can, and goes on without the rest.
+    fn recover(&self) -> Result<Recovery> {
+        Ok(Recovery::default())
     }
 
     /// Whether other processes wait while this one has the engine open.
@@ -94,6 +96,15 @@ pub enum Applied {
     Stale,
 }
 
+/// What came of [`Engine::recover`].
+#[derive(Debug, Default)]
+pub struct Recovery {
+    /// How many journal entries are back.
+    pub regained: u64,
+    /// What is still missing, in words.
+    pub loss: Option<String>,
+}
+
 /// The engines that keep a store in a folder.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum EngineKind {
@@ -121,7 +132,7 @@ impl EngineKind {
 }
 
 fn lost_database(path: &Path) -> crate::Error {
-    crate::Error::damaged(format!("the store's database, {}, is missing", path.display())).with_hint(
+    crate::Error::damaged(format!("the store's database, {}, is missing or empty", path.display())).with_hint(
         "put it back; or move the store's folder aside, and then `convo clone --mirror BACKUP .` or `convo init`",
     )
 }

@@ -4,20 +4,24 @@
 //! would take three more fsyncs. The next process must then read the whole WAL to open the store,
 //! so the WAL is kept short.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
+use std::{fs, io};
 
+use rusqlite::backup::Progress;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, ToSql};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, OptionalExtension, ToSql};
 
 use super::group::Writers;
 use super::mark::Mark;
-use super::{Applied, Batch, Engine, JOURNAL, Key, Range, Row, admit, journal_key, journal_number};
-use crate::{Error, Result};
+use super::{
+    Applied, Batch, Engine, JOURNAL, Key, Range, Recovery, Row, admit, journal_key, journal_number,
+    wal,
+};
+use crate::{Context, Error, ErrorKind, Result};
 
 /// A b-tree without row ids reads a whole row to compare its key, so long values stand in a table
 /// of their own, and `rows` holds their id in place of their bytes.
@@ -31,7 +35,8 @@ const LONGEST_INLINE_VALUE: usize = 256;
 /// every so many, so that an application that stays open does not slow the commands beside it.
 const WAL_PAGES: i64 = 64;
 const WAL_CHECK_EVERY: u64 = 8;
-/// A process that leaves a WAL file larger than this checkpoints as it closes.
+/// A process that leaves a WAL file larger than this checkpoints as it closes. So does the one that
+/// makes the database, which can then do without its WAL.
 const WAL_FILE_BYTES: u64 = 512 * 1024;
 
 const BUSY_PAUSE: Duration = Duration::from_micros(250);
@@ -40,6 +45,8 @@ const BUSY_TRIES: i32 = 2_000_000;
 
 pub struct Sqlite {
     path: PathBuf,
+    /// This handle made the database.
+    is_new: bool,
     mark: Mark,
     idle: Mutex<Vec<Connection>>,
     /// Threads queue here, which is cheaper than polling SQLite's lock.
@@ -49,7 +56,8 @@ pub struct Sqlite {
 
 impl Sqlite {
     pub fn create(folder: &Path) -> Result<Self> {
-        let engine = Self::open(folder);
+        let mut engine = Self::open(folder);
+        engine.is_new = true;
         let connection = engine.connect(OpenFlags::SQLITE_OPEN_CREATE)?;
         connection.execute_batch(SCHEMA)?;
         engine.park(connection);
@@ -59,6 +67,7 @@ impl Sqlite {
     pub fn open(folder: &Path) -> Self {
         Self {
             path: folder.join("store.sqlite"),
+            is_new: false,
             mark: Mark(folder.join("store.latest")),
             idle: Mutex::default(),
             writers: Writers::default(),
@@ -68,14 +77,15 @@ impl Sqlite {
 
     fn connect(&self, flags: OpenFlags) -> Result<Connection> {
         let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        let opened = Connection::open_with_flags(&self.path, flags);
-        if opened.is_err()
-            && !flags.contains(OpenFlags::SQLITE_OPEN_CREATE)
-            && self.path.try_exists().is_ok_and(|exists| !exists)
-        {
+        // SQLite would take an empty file for a new database, and delete the WAL beside it.
+        let is_lost = match fs::metadata(&self.path) {
+            Ok(file) => file.len() == 0,
+            Err(error) => error.kind() == io::ErrorKind::NotFound,
+        };
+        if is_lost && !self.is_new {
             return Err(super::lost_database(&self.path));
         }
-        let mut connection = opened?;
+        let mut connection = Connection::open_with_flags(&self.path, flags)?;
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         connection.busy_handler(Some(|tries| {
             std::thread::sleep(BUSY_PAUSE);
@@ -92,20 +102,47 @@ impl Sqlite {
         let connection = self.connect(OpenFlags::empty())?;
         match self.loss(&connection)? {
             None => Ok(connection),
-            Some((_, loss)) => Err(Error::damaged(loss).with_hint(
-                "bring back .convo from a backup, or run `convo fsck` to go on without them",
-            )),
+            Some((_, loss)) => Err(Error::damaged(loss)
+                .with_hint("`convo fsck` gets back what it can, and goes on without the rest")),
         }
     }
 
     /// If the database is behind its mark, its last entry's number, and what is lost in words.
     fn loss(&self, connection: &Connection) -> Result<Option<(u64, String)>> {
         let marked = self.mark.read();
-        let last = last_journal_key(connection)?.map_or(Ok(0), |key| journal_number(&key))?;
+        let last = last_journal_number(connection)?;
         Ok((last < marked).then(|| {
             let cause = "store.sqlite-wal is damaged or missing, or store.sqlite is an older copy";
-            (last, format!("the operations after {last}, through {marked}, are lost: {cause}"))
+            (last, format!("the operations after {last}, through {marked}, are missing: {cause}"))
         }))
+    }
+
+    /// Tries the WAL with new checksums on a copy of the database, and takes the copy if it is sound and
+    /// has entries after `last`.
+    fn salvage(&self, last: u64, folder: &Path) -> Result<()> {
+        let copy = Self::open(folder);
+        let mut frames = fs::read(self.wal_path()).unwrap_or_default();
+        wal::reseal(&mut frames);
+        fs::create_dir_all(folder)?;
+        fs::copy(&self.path, &copy.path)?;
+        fs::write(copy.wal_path(), frames)?;
+        let is_better = copy.with(|connection| {
+            let verdict: String =
+                connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
+            Ok(verdict == "ok" && last_journal_number(connection)? > last)
+        });
+        match is_better {
+            Ok(true) => {
+                let mut connection = self.connect(OpenFlags::empty())?;
+                Ok(connection.restore(MAIN_DB, &copy.path, None::<fn(Progress)>)?)
+            }
+            Err(error) if error.kind() != ErrorKind::Damaged => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    fn wal_path(&self) -> PathBuf {
+        self.path.with_extension("sqlite-wal")
     }
 
     fn park(&self, connection: Connection) {
@@ -185,11 +222,21 @@ impl Engine for Sqlite {
         })
     }
 
-    fn accept_loss(&self) -> Result<Option<String>> {
-        let connection = self.connect(OpenFlags::empty())?;
-        let Some((last, loss)) = self.loss(&connection)? else { return Ok(None) };
+    fn recover(&self) -> Result<Recovery> {
+        // No connection may be open while the file is copied, since closing a file gives up its locks.
+        let loss = || self.loss(&self.connect(OpenFlags::empty())?);
+        let folder = self.path.with_extension("salvage");
+        let behind = loss()?;
+        let salvaged = behind.as_ref().map(|(last, _)| self.salvage(*last, &folder));
+        if folder.exists() {
+            fs::remove_dir_all(&folder).context(folder.display())?;
+        }
+        salvaged.transpose().context(folder.display())?;
+        let Some((before, _)) = behind else { return Ok(Recovery::default()) };
+        let (last, loss) =
+            loss()?.map_or((self.mark.read(), None), |(last, loss)| (last, Some(loss)));
         self.mark.write(last)?;
-        Ok(Some(loss))
+        Ok(Recovery { regained: last - before, loss })
     }
 
     fn compact(&self) -> Result<()> {
@@ -201,10 +248,10 @@ impl Engine for Sqlite {
 
 impl Drop for Sqlite {
     fn drop(&mut self) {
-        let wal = fs::metadata(self.path.with_extension("sqlite-wal")).map_or(0, |file| file.len());
+        let wal = fs::metadata(self.wal_path()).map_or(0, |file| file.len());
         let idle = self.idle.get_mut().unwrap_or_else(PoisonError::into_inner);
         if let Some(last) = idle.last()
-            && (wal == 0 || wal > WAL_FILE_BYTES)
+            && (wal == 0 || wal > WAL_FILE_BYTES || self.is_new)
         {
             // An ordinary close also removes SQLite's side files. If this fails, they merely stay.
             let _ = last.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false);
@@ -265,6 +312,10 @@ fn last_journal_key(connection: &Connection) -> Result<Option<Key>> {
     let mut statement = connection.prepare_cached("SELECT max(key) FROM rows WHERE key < ?")?;
     let last: Option<Key> = statement.query_row([[JOURNAL + 1]], |row| row.get(0))?;
     Ok(last.filter(|key| key.first() == Some(&JOURNAL)))
+}
+
+fn last_journal_number(connection: &Connection) -> Result<u64> {
+    last_journal_key(connection)?.map_or(Ok(0), |key| journal_number(&key))
 }
 
 fn put(connection: &Connection, key: &[u8], value: &[u8]) -> Result<()> {

@@ -203,3 +203,15 @@ fn a_dry_run_installs_and_removes_nothing() {
     assert!(project.ok("hook uninstall claude-code --dry-run").contains("would remove"));
     assert_eq!(project.json("hook status claude-code")["state"], "installed");
 }
+
+#[test]
+fn a_forced_undo_leaves_hooks_that_came_later() {
+    let project = tracked();
+    project.ok("commit --user one");
+    project.write(FILE, "{}");
+    project.sh("convo commit --user two; convo reset --hard 1; convo hook install claude-code");
+    project.fails(3, "undo");
+    assert!(project.run("undo --force").stderr.contains("(holds convo's hooks)"));
+    assert_eq!(project.json("hook status claude-code")["state"], "installed");
+    assert_eq!(project.previews(""), ["one", "two"]);
+}

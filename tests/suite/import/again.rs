@@ -15,8 +15,10 @@ fn start(texts: &[&str]) -> Project {
 fn the_same_file_or_an_older_copy_changes_nothing() {
     let project = start(&["a", "b", "c"]);
     let before = operations(&project);
-    assert_eq!(rewrite(&project, &["a", "b", "c"])["change"], "unchanged");
-    assert_eq!(rewrite(&project, &["a", "b"])["change"], "unchanged");
+    for (texts, older) in [(&["a", "b", "c"][..], false), (&["a", "b"], true)] {
+        let imported = rewrite(&project, texts);
+        assert_eq!((&imported["change"], &imported["older"]), (&json!("unchanged"), &json!(older)));
+    }
     assert_eq!(operations(&project), before);
     assert_eq!(project.previews(""), ["a", "b", "c"]);
 }
@@ -115,4 +117,46 @@ fn the_original_needs_force_once_turns_are_taken_out() {
     assert!(project.fails(1, "export chat --original").contains("--force"));
     assert_eq!(exported(&project, "chat --original --force"), chat(&["a", "secret"]));
     assert!(Project::with_turns(1).fails(1, "export --original").contains("not imported"));
+}
+
+#[test]
+fn a_conversation_takes_the_name_of_an_empty_branch_that_stands_in_for_head() {
+    let project = Project::new();
+    project.write("chat.json", chat(&["a"]).to_string());
+    assert_eq!(project.json("--on job import chat.json")["branch"], "job");
+    rewrite(&project, &["a", "b"]);
+    assert_eq!(project.previews("job"), ["a", "b"]);
+    assert_eq!(project.json("status")["branch"], "main");
+    assert!(!branches(&project).contains(&"chat".to_owned()));
+}
+
+#[test]
+fn json_that_was_saved_another_way_is_no_fork() {
+    let history = |input: &str| {
+        let call = format!(r#"{{"type":"tool_use","id":"t","name":"look","input":{input}}}"#);
+        let result = r#"{"type":"tool_result","tool_use_id":"t","content":"sun"}"#;
+        format!(
+            r#"[{},{{"role":"assistant","content":[{call}]}},{{"role":"user","content":[{result}]}},{}]"#,
+            said("user", "a"),
+            said("assistant", "b")
+        )
+    };
+    let project = imported("chat.json", history(r#"{"b":"’","a":2}"#));
+    project.write("chat.json", history(r#"{"a":2,"b":"\u2019"}"#));
+    for command in ["import chat.json", "import chat.json --into chat"] {
+        assert_eq!(project.json(command)["change"], "unchanged");
+    }
+    project.write("chat.json", history(r#"{"a":3,"b":"’"}"#));
+    assert_eq!(project.json("import chat.json")["abandoned_paths"], 1);
+}
+
+#[test]
+fn the_original_does_not_overwrite_turns_that_were_never_imported() {
+    let project = start(&["a", "b"]);
+    project.write("chat.json", format!("{:#}", chat(&["a", "b"])));
+    project.ok("export --original -o chat.json");
+    let grown = chat(&["a", "b", "c"]).to_string();
+    project.write("chat.json", &grown);
+    assert!(project.fails(1, "export --original -o chat.json").contains("--force"));
+    assert_eq!(project.read("chat.json"), grown);
 }

@@ -208,7 +208,12 @@ fn sidecars_are_linked_and_outlive_their_files() {
     let export = format!("export --original -o out/{SESSION}.jsonl");
     project.ok(&export);
     files.iter().for_each(|(name, text)| assert_eq!(project.read(format!("out/{name}")), *text));
-    assert!(project.fails(1, &export).contains("there already"));
+    project.ok(&export);
+    for (name, text) in &files {
+        project.write(format!("out/{name}"), format!("{text}more"));
+        assert!(project.fails(1, &export).contains("there already"));
+        project.ok(&format!("{export} --force"));
+    }
 }
 
 #[test]
@@ -272,5 +277,32 @@ fn a_uuid_that_comes_again_is_a_repeat_in_every_import() {
     let caveat = with(prompt("2", "1", "context"), json!({"isMeta": true}));
     let records = [prompt("1", "", "a"), reply("r", "1", "b"), caveat, prompt("1", "2", "again")];
     let project = imported("log.jsonl", lines(&records));
+    assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
+}
+
+#[test]
+fn a_boundary_without_its_summary_keeps_nothing_for_a_later_one() {
+    let kept = json!({"subtype": "compact_boundary", "compactMetadata": {"preservedMessages": {"uuids": ["a1"]}}});
+    check_every_cut(&lines(&[
+        prompt("p1", "", "first"),
+        reply("a1", "p1", "one"),
+        record("system", "boundary", "", kept),
+        prompt("p2", "boundary", "second"),
+        with(prompt("summary", "p2", "in short"), json!({"isCompactSummary": true})),
+        reply("a2", "summary", "two"),
+    ]));
+}
+
+#[test]
+fn turns_stay_in_view_when_a_late_parent_moves_the_last_one_elsewhere() {
+    let early = [prompt("p3", "a2", "again"), prompt("p1", "", "first"), reply("a1", "p1", "one")];
+    let project = imported("log.jsonl", lines(&early));
+    let before = project.id("HEAD");
+    // The repeated record makes it read the whole file again.
+    let late = [prompt("p2", "a1", "second"), reply("a2", "p2", "two"), early[1].clone()];
+    project.write("log.jsonl", lines(&early) + &lines(&late));
+    project.ok("import log.jsonl");
+    assert_eq!(project.previews(""), ["first", "one", "second", "two", "again"]);
+    assert!(project.json_lines("log --all").iter().any(|turn| turn["id"] == *before));
     assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
 }

@@ -196,3 +196,13 @@ fn a_file_of_another_format_than_the_named_one_is_refused() {
     );
     project.pipe(chat, "import - --format claude-code").ok();
 }
+
+#[test]
+fn an_empty_folder_and_a_bundle_are_named_as_such() {
+    let project = Project::with_turns(1);
+    project.sh("mkdir empty; convo bundle create chat.convo");
+    assert!(project.fails(1, "import empty").contains("no conversation was found in empty"));
+    for command in ["import chat.convo", "import chat.convo --into other"] {
+        assert!(project.fails(1, command).contains("convo pull"));
+    }
+}

@@ -222,3 +222,11 @@ fn a_later_list_of_messages_repeats_none() {
     let project = imported("log.jsonl", after_start(&[json!({"messages": [context]})]));
     assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
 }
+
+#[test]
+fn a_note_that_takes_the_id_of_an_earlier_turn_stays_where_it_was_first_put() {
+    let note = json!({"id": "p2", "type": "info", "content": "Update available", "timestamp": 9});
+    let said = [header(), prompt("p1", "a"), prompt("p2", "b"), reply("r1", "c"), note];
+    let project = imported("log.jsonl", lines(&said));
+    assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
+}

@@ -5,7 +5,7 @@ mod again;
 mod app_corpus;
 mod burr;
 mod chat_exports;
-mod claude_code;
+pub mod claude_code;
 mod codex;
 mod corpus;
 mod files;

@@ -141,3 +141,33 @@ fn a_body_without_messages_is_no_wrapper() {
     let row = json!({"messages": chat(&["a", "b"]), "body": {"ticket": 7}});
     assert_eq!(imported("row.json", row.to_string()).previews(""), ["a", "b"]);
 }
+
+#[test]
+fn a_named_provider_that_would_miss_something_is_refused() {
+    let project = Project::new();
+    let with_system = json!({"system": "Be brief", "messages": chat(&["a"])});
+    for (file, named, found) in [
+        (json!(tool_run()), "anthropic", "openai"),
+        (json!(tool_run()), "openai-responses", "openai"),
+        (chat(&["a"]), "gemini", "openai"),
+        (chat(&["a"]), "sharegpt", "openai"),
+        (with_system, "openai", "anthropic"),
+    ] {
+        let error = project.pipe(file.to_string(), &format!("import - --format {named}")).fails(1);
+        assert!(error.contains(&format!("it is not {named}: it reads as {found}")), "{error}");
+    }
+    project.pipe(chat(&["a"]).to_string(), "import - --format anthropic").ok();
+}
+
+#[test]
+fn calls_survive_among_another_providers_spellings() {
+    let mut messages = tool_run();
+    let cached =
+        json!({"type": "text", "text": "Weather?", "cache_control": {"type": "ephemeral"}});
+    messages[1] = json!({"role": "user", "content": [cached]});
+    for file in [json!({"messages": messages}).to_string(), lines(&messages)] {
+        let project = imported("run.json", file);
+        assert_eq!(roles(&project), ["system user", "assistant tool", "assistant"]);
+        assert_eq!(exported(&project, "--format openai").as_array().unwrap()[2..], messages[2..]);
+    }
+}

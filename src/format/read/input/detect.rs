@@ -4,7 +4,7 @@ use super::{Input, Outcome, malformed};
 use crate::format::Format;
 use crate::format::json::Object;
 use crate::format::read::split::Kind;
-use crate::format::read::{READERS, Reader, Value, known_formats};
+use crate::format::read::{READERS, Reader, Value, known_formats, not_as_named};
 use crate::{Error, Result};
 
 /// Detection looks at this many values, or as many as start in this many bytes.
@@ -29,8 +29,7 @@ impl Input<'_> {
             // A transcript's reader would take any other's records for notes, and import an empty
             // conversation. A provider's plain messages prove nothing, since many formats hold them.
             (Some(named), Some(found)) if !is_provider(found) && !fits(&named) => {
-                let cause = format!("it is not {}: it reads as {}", named.name, found.name);
-                return Err(Error::invalid(cause).with_hint("leave out --format"));
+                return Err(not_as_named(named.name, found.name));
             }
             (_, Some(found)) => named.unwrap_or(found),
             // A download also holds the user's uploads, which are no mistake even if a format is named.

@@ -40,7 +40,7 @@ pub struct Importer<'a, 'repo, 'f> {
     annotate: Option<&'a mut Annotate<'f>>,
     advance: &'a dyn Fn(u64),
     pub report: ImportReport,
-    names: FreeNames,
+    pub names: FreeNames,
     /// The files that have been met, each with its last conversation and its source.
     met: HashMap<PathBuf, Option<(Tie, Original)>>,
     /// The file being read, after those that led to it.
@@ -164,7 +164,7 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
             _ if has_conversation || !listed.should_be_known() => Ok(()),
             // An agent may not have written its first line yet.
             _ if matches!(self.mode, Mode::Live { .. }) => Ok(()),
-            Some(error) => Err(error).context(&listed.shown),
+            Some(error) => Err(listed.explain(error)).context(&listed.shown),
             None if listed.is_found => Ok(()),
             None => Err(Error::invalid("it holds no conversation")).context(&listed.shown),
         }
@@ -190,12 +190,14 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
                 let name = format!("{}#/{}", pending.key, name.display());
                 self.tx.set(RefName::new(cursor::SIDECAR, &name), Some(RefValue::to(source)));
             }
+            let related = !self.reading.is_empty()
+                || number == WITHIN_ANOTHER
+                || (header.is_subagent && reading.is_found);
             let from = Provenance {
                 format: header.format.unwrap_or(format),
                 file: reading.shown.clone(),
-                related: !self.reading.is_empty()
-                    || number == WITHIN_ANOTHER
-                    || (header.is_subagent && reading.is_found),
+                related,
+                is_alone: !related && reading.count == 1,
                 name: names::wanted(&header, stem, number, reading.count),
                 bookmark: last_start
                     .map(|at| if reading.from_start { Position::START } else { at })

@@ -172,13 +172,16 @@ impl Sink for Importer<'_, '_, '_> {
             header.forked_from.as_ref().filter(|fork| resumed.is_none() || fork.after.is_some());
         let (origin, fork_point) =
             fork.map_or(Ok((Vec::new(), None)), |fork| self.origin(format, fork))?;
-        let (graft, base) = match resumed {
+        let (mut graft, base) = match resumed {
             Some((key, cursor)) => {
                 let from = bookmark.map_or(Position::START, |bookmark| bookmark.at);
                 self.with_target(|target, _| Graft::resuming(target, key, cursor, from))?
             }
             None => (Graft::new(key, origin), None),
         };
+        if let Some((bookmark, file)) = bookmark.zip(transcript) {
+            graft.is_unchanged = bookmark.original.length == file.metadata()?.len();
+        }
         let last_start = transcript.map(|_| Position::START);
         let conversation =
             Conversation { header, format, number, last_start, sidecars: Vec::new(), former_key };
