@@ -273,3 +273,27 @@ fn a_store_goes_on_without_a_damaged_operation() {
         (vec!["question 1".into()], String::new())
     );
 }
+
+#[test]
+fn fsck_and_a_backup_mend_a_flipped_bit_among_the_databases_own_structures() {
+    const PAGE: usize = 4096;
+    let (project, mut random) = (Project::with_turns(8), fastrand::Rng::with_seed(3));
+    project.sh("convo gc; convo clone --mirror . ../backup");
+    let (sound, said) =
+        (std::fs::read(project.path(".convo/store.sqlite")).unwrap(), project.ok("export"));
+    let mut rebuilt = 0;
+    for _ in 0..12 {
+        // The second page holds the rows, and starts with where each of them is.
+        let mut flipped = sound.clone();
+        flipped[PAGE + random.usize(8..48)] ^= 1 << random.u8(..8);
+        project.sh("rm .convo/store.*");
+        project.write(".convo/store.sqlite", flipped);
+        rebuilt += usize::from(project.run("fsck").stdout.contains("rebuilt: the database"));
+        project.run("fsck --from ../backup");
+        project.sh(
+            "convo fsck; convo gc; test ! -e .convo/store.damaged; test ! -e .convo/store.salvage",
+        );
+        assert_eq!(project.ok("export"), said);
+    }
+    assert!(rebuilt >= 10, "only {rebuilt} flips were noticed");
+}

@@ -81,8 +81,11 @@ impl Repo {
 
     /// Gets back the operations that it can, and lets the store go on without the others.
     fn recover_log(&self, checked: &mut Checked) -> Result<()> {
-        let Recovery { regained, loss } = self.store.engine().recover()?;
+        let Recovery { regained, is_rebuilt, loss } = self.store.engine().recover()?;
         checked.note_repairs(regained as usize, "operations, from the damaged store.sqlite-wal");
+        checked
+            .repairs
+            .extend(is_rebuilt.then(|| "the database, from the rows that could be read".into()));
         // The stat cache would vouch for files that were stored by what is lost.
         self.folder().filter(|_| loss.is_some()).map(Workspace::forget).transpose()?;
         checked.damage.extend(loss);

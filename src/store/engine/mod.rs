@@ -1,11 +1,9 @@
 //! The seam under the store: ordered byte keys, and one atomic, durable way to write them.
 
 mod group;
-mod mark;
 mod postgres;
 mod sled;
 mod sqlite;
-mod wal;
 
 use std::fmt;
 use std::path::Path;
@@ -37,8 +35,8 @@ pub trait Engine: Send + Sync {
     /// Returns the space of deleted rows to the file system, and their bytes with it.
     fn compact(&self) -> Result<()>;
 
-    /// If acknowledged writes have gone missing, every call fails until this one. It gets back what it
-    /// can, and goes on without the rest.
+    /// Checks the database itself, gets back what it can of any damage, and goes on without the rest.
+    /// If acknowledged writes have gone missing, every other call fails until this one.
     fn recover(&self) -> Result<Recovery> {
         Ok(Recovery::default())
     }
@@ -101,6 +99,8 @@ pub enum Applied {
 pub struct Recovery {
     /// How many journal entries are back.
     pub regained: u64,
+    /// The database's own structure was damaged, so any row may be missing.
+    pub is_rebuilt: bool,
     /// What is still missing, in words.
     pub loss: Option<String>,
 }

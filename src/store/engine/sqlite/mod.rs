@@ -4,24 +4,26 @@
 //! would take three more fsyncs. The next process must then read the whole WAL to open the store,
 //! so the WAL is kept short.
 
+mod mark;
+mod recover;
+mod wal;
+
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{fs, io};
 
-use rusqlite::backup::Progress;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, OptionalExtension, ToSql};
+use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, ToSql};
 
+use self::mark::Mark;
 use super::group::Writers;
-use super::mark::Mark;
 use super::{
     Applied, Batch, Engine, JOURNAL, Key, Range, Recovery, Row, admit, journal_key, journal_number,
-    wal,
 };
-use crate::{Context, Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 /// A b-tree without row ids reads a whole row to compare its key, so long values stand in a table
 /// of their own, and `rows` holds their id in place of their bytes.
@@ -117,32 +119,13 @@ impl Sqlite {
         }))
     }
 
-    /// Tries the WAL with new checksums on a copy of the database, and takes the copy if it is sound and
-    /// has entries after `last`.
-    fn salvage(&self, last: u64, folder: &Path) -> Result<()> {
-        let copy = Self::open(folder);
-        let mut frames = fs::read(self.wal_path()).unwrap_or_default();
-        wal::reseal(&mut frames);
-        fs::create_dir_all(folder)?;
-        fs::copy(&self.path, &copy.path)?;
-        fs::write(copy.wal_path(), frames)?;
-        let is_better = copy.with(|connection| {
-            let verdict: String =
-                connection.query_row("PRAGMA integrity_check(1)", [], |row| row.get(0))?;
-            Ok(verdict == "ok" && last_journal_number(connection)? > last)
-        });
-        match is_better {
-            Ok(true) => {
-                let mut connection = self.connect(OpenFlags::empty())?;
-                Ok(connection.restore(MAIN_DB, &copy.path, None::<fn(Progress)>)?)
-            }
-            Err(error) if error.kind() != ErrorKind::Damaged => Err(error),
-            _ => Ok(()),
-        }
-    }
-
     fn wal_path(&self) -> PathBuf {
         self.path.with_extension("sqlite-wal")
+    }
+
+    /// Where a rebuild leaves the old database, until the next compaction.
+    fn damaged_path(&self) -> PathBuf {
+        self.path.with_extension("damaged")
     }
 
     fn park(&self, connection: Connection) {
@@ -223,23 +206,13 @@ impl Engine for Sqlite {
     }
 
     fn recover(&self) -> Result<Recovery> {
-        // No connection may be open while the file is copied, since closing a file gives up its locks.
-        let loss = || self.loss(&self.connect(OpenFlags::empty())?);
-        let folder = self.path.with_extension("salvage");
-        let behind = loss()?;
-        let salvaged = behind.as_ref().map(|(last, _)| self.salvage(*last, &folder));
-        if folder.exists() {
-            fs::remove_dir_all(&folder).context(folder.display())?;
-        }
-        salvaged.transpose().context(folder.display())?;
-        let Some((before, _)) = behind else { return Ok(Recovery::default()) };
-        let (last, loss) =
-            loss()?.map_or((self.mark.read(), None), |(last, loss)| (last, Some(loss)));
-        self.mark.write(last)?;
-        Ok(Recovery { regained: last - before, loss })
+        self.recover_all()
     }
 
     fn compact(&self) -> Result<()> {
+        if self.damaged_path().exists() {
+            fs::remove_file(self.damaged_path())?;
+        }
         self.with(|connection| {
             Ok(connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
         })
@@ -352,6 +325,7 @@ impl From<rusqlite::Error> for Error {
         match error.sqlite_error_code() {
             Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => {
                 Self::damaged(format!("the store's database is damaged: {error}"))
+                    .with_hint("`convo fsck` saves what it can; failing that, go on from a backup")
             }
             Some(_) => Self::io(format!("the store's database failed: {error}")),
         }
