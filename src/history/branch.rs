@@ -75,7 +75,7 @@ impl Transaction<'_> {
         Ok(Moved { line, tip: None, abandoned })
     }
 
-    fn check_new_branch(&self, name: &str, force: bool) -> Result<()> {
+    pub(super) fn check_new_branch(&self, name: &str, force: bool) -> Result<()> {
         check_name(name)?;
         self.prefetch([RefName::branch(name), RefName::tag(name)])?;
         if self.get(&RefName::tag(name))?.is_some() {

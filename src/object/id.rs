@@ -87,6 +87,10 @@ impl IdPrefix {
         Self::parse(text, HEX_DIGITS)
     }
 
+    pub fn of_bytes(start: &[u8]) -> Self {
+        Self(nibbles(start).collect())
+    }
+
     pub fn of_change(text: &str) -> Option<Self> {
         Self::parse(text, CHANGE_DIGITS)
     }

@@ -121,7 +121,7 @@ impl RefValue {
 impl Transaction<'_> {
     /// Adds to one of upkeep's running totals, which gives it an operation that names no object.
     pub(super) fn count_in(&mut self, total: &str, amount: usize) -> Result<()> {
-        let name = RefName::new("upkeep", total);
+        let name = RefName::upkeep(total);
         let before: usize = self.get(&name)?.map_or(Ok(0), |value| codec::decode(&value.data))?;
         self.set(name, Some(RefValue::default().with_data(codec::encode(&(before + amount)))));
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::{RefChange, RefName, RefValue, View};
 use crate::Result;
-use crate::object::{CommitId, IdMap};
+use crate::object::{CommitId, IdMap, IdPrefix};
 use crate::store::Store;
 use crate::store::engine::{Key, Range, Write};
 
@@ -47,6 +47,19 @@ impl NameIndex<'_> {
         }
         .unwrap_or_default())
     }
+}
+
+/// The commit that the index has for each branch and tag.
+pub(super) fn tips(store: &Store) -> Result<IdMap<RefName, CommitId>> {
+    let mut tips = IdMap::default();
+    for (key, _) in store.engine().rows(Range::prefix(&[NAMES]))? {
+        if let Some((start, ref_key @ [_, ..])) = key[1..].split_first_chunk::<ID_BYTES>()
+            && let [commit] = store.commits_with_prefix(&IdPrefix::of_bytes(start))?[..]
+        {
+            tips.insert(RefName::from_key(ref_key), commit);
+        }
+    }
+    Ok(tips)
 }
 
 fn by_commit(rows: Vec<(Key, Vec<u8>)>) -> IdMap<[u8; ID_BYTES], Names> {

@@ -52,6 +52,11 @@ impl RefName {
         Self(Self::UNWRITTEN.to_owned())
     }
 
+    /// Its data is a running total.
+    pub(super) fn upkeep(total: &str) -> Self {
+        Self::new("upkeep", total)
+    }
+
     pub fn branch(name: &str) -> Self {
         Self::new(Self::BRANCH, name)
     }

@@ -22,10 +22,14 @@ const EXTENSIONS: [&str; 4] = ["log", "json", "jsonl", "txt"];
 /// Appends whole lines to a side file of the store in `folder`, without what has been purged. The caller
 /// has locked the file.
 pub(crate) fn append(folder: &Path, mut file: &File, lines: &str) -> Result<()> {
-    let path = folder.join(FINGERPRINTS);
-    let (purged, _) = latest_fingerprints(&path).context(path.display())?;
+    let purged = fingerprints(folder)?;
     let lines = if purged.is_empty() { lines.into() } else { clean(&purged, lines.as_bytes()) };
     Ok(file.write_all(&lines)?)
+}
+
+pub(super) fn fingerprints(folder: &Path) -> Result<Purged> {
+    let path = folder.join(FINGERPRINTS);
+    Ok(latest_fingerprints(&path).context(path.display())?.0)
 }
 
 impl Repo {

@@ -261,7 +261,7 @@ impl<'repo> Transaction<'repo> {
         let expected = rows.map(|(name, row)| (name.key(), row.stored)).collect();
         let (purged, mut entry) = (self.view.objects.purged(), codec::encode(&operation));
         let mut names = operation.refs.iter().filter(|change| change.new.is_some());
-        if let Some(name) = names.find_map(|change| purged.masked(change.name.name())) {
+        if let Some(name) = names.find_map(|change| purged.masked(&change.name.to_string())) {
             return Err(Error::invalid(format!("the name {name} holds text that was purged"))
                 .with_hint("choose another name, or leave this one out"));
         }

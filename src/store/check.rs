@@ -137,7 +137,7 @@ impl Store {
         Ok(frames.len())
     }
 
-    /// Applies a batch that mends derived rows, and returns how many it wrote.
+    /// Applies a batch outside any operation, and returns how many rows it wrote: none if it was stale.
     pub fn repair(&self, batch: Batch) -> Result<usize> {
         let is_applied = !batch.writes.is_empty() && self.engine().apply(&batch)? != Applied::Stale;
         Ok(if is_applied { batch.writes.len() } else { 0 })
@@ -145,6 +145,12 @@ impl Store {
 }
 
 impl Inventory {
+    /// The commits that are not wanted, nor the earlier version of another.
+    pub fn unnamed_commits(&self) -> impl Iterator<Item = CommitId> {
+        let is_named = |id: Id| self.wanted.contains(&id) || self.weakly_named.contains(&id);
+        self.commits.iter().copied().filter(move |id| !is_named(id.cast()))
+    }
+
     /// In words.
     pub fn damage(&self) -> impl Iterator<Item = String> {
         let frames = self.damaged_frames.iter();

@@ -30,7 +30,22 @@ impl Epoch {
     }
 
     pub fn from_stored(stored: Option<Vec<u8>>) -> Result<Self> {
-        stored.map_or(Ok(Self::default()), |bytes| codec::decode(&bytes))
+        let Some(stored) = stored else { return Ok(Self::default()) };
+        match stored.split_last_chunk() {
+            Some((bytes, &check)) if crc32fast::hash(bytes).to_be_bytes() == check => {
+                codec::decode(bytes)
+            }
+            _ => {
+                Err(Error::damaged("the store's epoch is damaged")
+                    .with_hint("`convo fsck` mends it"))
+            }
+        }
+    }
+
+    fn to_stored(&self) -> Vec<u8> {
+        let mut bytes = codec::encode(self);
+        bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
+        bytes
     }
 
     pub fn is_paused(&self) -> bool {
@@ -39,13 +54,13 @@ impl Epoch {
 
     /// A batch that applies only in this epoch.
     pub fn batch(&self) -> Batch {
-        let stored = (*self != Self::default()).then(|| codec::encode(self));
+        let stored = (*self != Self::default()).then(|| self.to_stored());
         Batch { expected: vec![(Self::key(), stored)], ..Batch::default() }
     }
 
     /// A batch that ends this epoch, and begins `next`.
     pub(super) fn handover(&self, next: &Self) -> Batch {
-        Batch { writes: vec![(Self::key(), Write::Put(codec::encode(next)))], ..self.batch() }
+        Batch { writes: vec![(Self::key(), Write::Put(next.to_stored()))], ..self.batch() }
     }
 
     pub(super) fn successor(&self) -> Self {
@@ -84,6 +99,13 @@ impl Store {
             Err(Error::conflict("another purge has run meanwhile").with_hint("run this one again"))
         };
         self.begin_epoch(adopt).map(drop)
+    }
+
+    /// For one that is damaged. The time stands in for its generation, which must never come twice.
+    pub fn replace_epoch(&self, purged: Purged) -> Result<()> {
+        let next = Epoch { generation: Time::now().0.unsigned_abs(), paused_until: None, purged };
+        let expected = vec![(Epoch::key(), self.engine().get(&Epoch::key())?)];
+        self.repair(Batch { expected, ..Epoch::default().handover(&next) }).map(drop)
     }
 
     /// Every write that began before this has either landed or will start again.

@@ -101,17 +101,27 @@ impl Store {
         Ok((entries.concat(), pages[1].last().map(|(key, _)| key.clone())))
     }
 
-    /// Puts an empty entry in the place of each row that cannot be read, and returns their numbers.
-    pub fn give_up_damaged_entries(&self) -> Result<Vec<u64>> {
-        let mut numbers = Vec::new();
+    /// Puts an empty entry in the place of each row that cannot be read, and if the engine `has_lost_rows`,
+    /// at the end of each gap. Returns their numbers.
+    pub fn give_up_damaged_entries(&self, has_lost_rows: bool) -> Result<Vec<u64>> {
+        let (mut numbers, mut next) = (Vec::new(), None);
         for row in self.engine().pages(Range::prefix(&[JOURNAL]), 256) {
             let row = row?;
-            if decode(&row).is_err() {
-                let number = journal_number(&row.0)?;
-                let writes = rows(&[(number, Vec::new())])?;
-                self.repair(Batch { expected: vec![(row.0, Some(row.1))], writes, entry: None })?;
+            let last = journal_number(&row.0)?;
+            let lost = match decode(&row).as_deref() {
+                Ok([(first, _), ..]) if has_lost_rows && next.is_some_and(|next| next < *first) => {
+                    Some((first - 1, None))
+                }
+                Ok(_) => None,
+                Err(_) => Some((last, Some(row.1))),
+            };
+            if let Some((number, stored)) = lost {
+                let (expected, writes) =
+                    (vec![(journal_key(number), stored)], rows(&[(number, Vec::new())])?);
+                self.repair(Batch { expected, writes, entry: None })?;
                 numbers.push(number);
             }
+            next = Some(last + 1);
         }
         Ok(numbers)
     }

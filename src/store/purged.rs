@@ -8,7 +8,7 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use base64::Engine;
-use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD};
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE};
 use bincode::{Decode, Encode};
 use bstr::ByteSlice;
 use regex::bytes::{Captures, Regex};
@@ -245,11 +245,12 @@ impl Purged {
     fn clean_base64(&self, bytes: &[u8], depth: usize) -> Option<Vec<u8>> {
         let clean = |run: &[u8]| {
             let standard = run.replace("-", "+").replace("_", "/");
-            let decoded = BASE64_STANDARD_NO_PAD.decode(standard).ok()?;
+            let decoded = BASE64_STANDARD_NO_PAD.decode(&standard).ok()?;
             let is_file = self.blobs.binary_search(&BlobId::of(&decoded)).is_ok();
             let cleaned =
                 if is_file { PLACEHOLDER.into() } else { self.clean_text(&decoded, depth - 1)? };
-            Some(BASE64_STANDARD.encode(cleaned))
+            let alphabet = if standard == run { BASE64_STANDARD } else { BASE64_URL_SAFE };
+            Some(alphabet.encode(cleaned))
         };
         let (mut cleaned, mut end) = (Vec::new(), 0);
         for run in BASE64.find_iter(bytes) {

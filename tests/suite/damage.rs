@@ -1,5 +1,6 @@
 //! Damage is an error and never content, and `fsck` names it or mends it.
 
+use bstr::ByteSlice;
 use convo::Repo;
 use convo::store::engine::{Batch, Range, Row, Write};
 use serde_json::json;
@@ -286,14 +287,71 @@ fn fsck_and_a_backup_mend_a_flipped_bit_among_the_databases_own_structures() {
         // The second page holds the rows, and starts with where each of them is.
         let mut flipped = sound.clone();
         flipped[PAGE + random.usize(8..48)] ^= 1 << random.u8(..8);
-        project.sh("rm .convo/store.*");
+        project.sh("rm .convo/store.* .convo/purged -f");
         project.write(".convo/store.sqlite", flipped);
         rebuilt += usize::from(project.run("fsck").stdout.contains("rebuilt: the database"));
         project.run("fsck --from ../backup");
         project.sh(
-            "convo fsck; convo gc; test ! -e .convo/store.damaged; test ! -e .convo/store.salvage",
+            "convo fsck; convo gc; test ! -e .convo/store.salvage; convo purge --text not-in-here --ahead --yes; test ! -e .convo/store.damaged",
         );
         assert_eq!(project.ok("export"), said);
     }
     assert!(rebuilt >= 10, "only {rebuilt} flips were noticed");
+}
+
+#[test]
+fn two_checks_at_once_mend_what_one_would() {
+    let project = with_damaged_wal(|wal| wal[5000] ^= 1);
+    project.sh("for i in 1 2 3 4 5 6; do convo fsck & done; wait");
+    assert_eq!(project.previews(""), ["kept", "late", "later"]);
+}
+
+#[test]
+fn no_turn_goes_with_a_damaged_ref_whose_operations_have_expired() {
+    let project = Project::with_turns(2);
+    project.sh("convo --on side commit --user aside; convo reset 1; convo gc --expire now --yes");
+    let (repo, log) = (project.repo(), project.ok("log --all --oneline"));
+    for (key, mut value) in rows(&repo, b"r") {
+        value[1] ^= 1;
+        write(&repo, &key, Write::Put(value));
+        project.run("fsck");
+        project.sh("convo fsck; convo gc");
+        assert_eq!(project.ok("log --all --oneline"), log, "{}", String::from_utf8_lossy(&key));
+    }
+}
+
+#[test]
+fn a_damaged_epoch_does_not_let_a_secret_in_again() {
+    let project = Project::with_turns(1);
+    project.ok("purge --text hunter2hunter2 --ahead --yes");
+    let repo = project.repo();
+    damage(&repo, rows(&repo, b"e").remove(0));
+    assert!(project.fails(1, "commit --user hunter2hunter2").contains("convo fsck"));
+    project.ok("fsck");
+    write(&repo, b"e", Write::Delete);
+    project.sh("convo fsck; convo commit --assistant hunter2hunter2");
+    assert_eq!(project.previews(""), ["question 1", "[purged]"]);
+}
+
+#[test]
+fn branches_come_back_when_a_whole_page_of_refs_is_lost() {
+    let project = Project::new();
+    let row = |number| {
+        format!("{}\n", json!({"messages": [{"role": "user", "content": format!("{number}")}]}))
+    };
+    project.write("rows.jsonl", (0..300).map(row).collect::<String>());
+    project.sh("convo import rows.jsonl; convo gc --expire now --yes");
+    let (branches, mut bytes) =
+        (project.ok("branch -v"), std::fs::read(project.path(".convo/store.sqlite")).unwrap());
+    // A leaf with these keys, but none of the index of names, where an id stands before each.
+    let is_refs = |page: &[u8]| {
+        page[0] == 10
+            && page.contains_str("rbranch/rows/150")
+            && page.contains_str("rbranch/rows/151")
+    };
+    bytes.chunks_mut(4096).filter(|page| is_refs(page)).for_each(|page| page[0] = 0);
+    project.write(".convo/store.sqlite", bytes);
+    assert!(project.run("fsck").stdout.contains("damaged: some rows"));
+    project.sh("convo fsck; convo gc");
+    assert_eq!(project.ok("branch -v"), branches);
 }

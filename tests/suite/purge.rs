@@ -96,6 +96,7 @@ fn what_cannot_be_purged_safely_is_refused() {
     let project = Project::with_turns(1);
     assert!(project.fails(1, "purge --text abc --yes").contains("at least 6 bytes"));
     project.ok("branch leaked-name");
+    assert!(project.fails(1, "purge --text ch/leaked-name --yes").contains("name of a branch"));
     assert!(project.fails(1, "purge --text leaked-name --yes").contains("name of a branch"));
     project.sh("convo branch -m leaked-name safe; convo purge --text leaked-name --yes");
     assert!(project.fails(1, "branch leaked-name").contains("purged"));
@@ -195,9 +196,10 @@ fn a_secret_goes_from_attachments_in_base64() {
     ));
 
     let export = project.ok("export --format anthropic");
-    for kept in [page("[purged]"), "[purged]".into(), "stays".into(), "me:[purged]".into()] {
+    assert!(export.contains(&BASE64_URL_SAFE.encode(page("[purged]"))), "{export}");
+    for kept in ["[purged]", "stays", "me:[purged]"] {
         assert!(
-            export.contains(&format!("{}\"", BASE64_STANDARD.encode(&kept))),
+            export.contains(&format!("{}\"", BASE64_STANDARD.encode(kept))),
             "{kept}: {export}"
         );
     }
@@ -217,7 +219,7 @@ fn a_secret_goes_from_twice_escaped_json_and_from_what_an_earlier_purge_left() {
 #[test]
 fn a_secret_goes_from_names_that_the_user_did_not_choose() {
     let project = Project::new();
-    let secret = "alice-Zq81xyz";
+    let secret = "alice-Zq81xyz-0042";
     let rows = json!([{"title": secret, "messages": [{"role": "user", "content": "a"}]}, {"messages": []}]);
     project.write("s.jsonl", format!("{}\n", crate::import::claude_code::prompt("p", "", "hi")));
     project.write(format!("s/tool-results/{secret}.txt"), "long");
@@ -226,9 +228,11 @@ fn a_secret_goes_from_names_that_the_user_did_not_choose() {
         "convo --on shop/{secret}/1 commit --user hi --set 'user:lang=1'; convo branch -m shop/{secret}/1 shop/anon/1
          convo import s.jsonl rows.json; convo remote add r 'http://127.0.0.1:9/#token={secret}'"
     ));
-    assert!(project.fails(1, &format!("purge --text {secret} --yes")).contains("rows/001-*"));
+    assert!(
+        project.fails(1, &format!("purge --text {secret} --yes")).contains("branch/rows/001-*")
+    );
     project.sh(&format!(
-        "convo branch -m rows/001-alice-zq81xyz safe; convo purge --text {secret} --yes"
+        "convo branch -m rows/001-alice-zq81xyz-0042 safe; convo purge --text {secret} --yes"
     ));
     project.sh("cp rows.json more.json; convo import s.jsonl more.json; convo fsck");
     assert!(!store_holds(&project, "Zq81") && !store_holds(&project, "zq81"));

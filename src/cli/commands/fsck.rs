@@ -12,10 +12,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
-    let repo = shell.repo()?;
-    let backup = args.from.map(|text| repo.view()?.remote(Some(&text))).transpose()?;
-    let checked = repo.fsck_from(backup.as_ref())?;
-    drop(repo);
+    let checked = shell.repo()?.fsck_from(args.from.as_deref())?;
     let damage = checked.damage.iter().map(|damage| format!("damaged: {damage}"));
     let repairs = checked.repairs.iter().map(|repair| format!("rebuilt: {repair}"));
     let verdict =
@@ -28,7 +25,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         return Ok(());
     }
     let hint = match checked.affected.is_empty() {
-        true => "what is not named above is whole",
+        true => "the store goes on without what is named above",
         false => "other turns still export; `convo fsck --from BACKUP` takes these from a copy",
     };
     Err(Error::damaged("the store is damaged").with_hint(hint))

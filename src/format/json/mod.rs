@@ -7,6 +7,7 @@
 mod scan;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
@@ -125,6 +126,18 @@ impl<'a> Json<'a> {
         match memchr::memchr2(b'\n', b'\r', self.0.as_bytes()) {
             Some(_) => minify(self.0).into(),
             None => self.0.into(),
+        }
+    }
+
+    /// The text with keys in order, and strings escaped in one way. Numbers stay as they are written.
+    pub fn canonical(self) -> String {
+        if self.is_object() {
+            let members = self.object().0.into_iter().map(|(key, value)| (key, value.canonical()));
+            object(BTreeMap::from_iter(members))
+        } else if self.is_array() {
+            array(self.items().into_iter().map(Self::canonical))
+        } else {
+            self.str().map_or_else(|| self.0.to_owned(), |text| quote(&text))
         }
     }
 

@@ -10,6 +10,7 @@ use foldhash::HashSet;
 use super::cursor::{self, Cursor};
 use super::turns::Draft;
 use super::{Annotate, RecordedTurn};
+use crate::format::json::Json;
 use crate::format::read::Position;
 use crate::history::grown;
 use crate::message::{Call, Message, Part};
@@ -381,9 +382,9 @@ pub fn said(records: &[Record]) -> Vec<(Role, Part)> {
 /// Spells the JSON within a part in one way, since saving a file may reorder its keys or change its escapes.
 fn respell(part: &mut Part) {
     let canonical = |json: &mut String| {
-        if let Ok(mut value) = serde_json::from_str::<serde_json::Value>(json) {
-            value.sort_all_objects();
-            *json = value.to_string();
+        if let Some(value) = Json::parse(json).ok().filter(|one| one.is_object() || one.is_array())
+        {
+            *json = value.canonical();
         }
     };
     match part {

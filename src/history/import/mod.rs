@@ -142,6 +142,7 @@ impl Transaction<'_> {
         };
         let is_vacant = files.len() == 1 && self.is_line_empty()?;
         let vacant = self.repo().settings.branch.clone().filter(|_| is_vacant);
+        vacant.as_ref().map(|name| self.check_new_branch(name, true)).transpose()?;
         let mut importer = Importer::new(self, Mode::Thorough, None, &advance);
         importer.names.vacant = vacant;
         importer.report.failures = failures;

@@ -8,13 +8,13 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 pub use self::affected::Affected;
-use super::transfer::Remote;
-use super::{Repo, summarize};
-use crate::Result;
+use super::purge::PURGES;
+use super::{Line, Purpose, RefName, Repo, side_files, summarize};
 use crate::object::{CommitId, Id, IdSet};
 use crate::store::Inventory;
 use crate::store::engine::Recovery;
 use crate::workspace::Workspace;
+use crate::{ErrorKind, Result};
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Checked {
@@ -24,6 +24,9 @@ pub struct Checked {
     pub affected: Vec<Affected>,
     /// What was rebuilt, in words.
     pub repairs: Vec<String>,
+    /// Damage may have taken the only name of some turns.
+    #[serde(skip)]
+    may_lack_refs: bool,
 }
 
 /// What the store has, and what it should have.
@@ -41,20 +44,32 @@ impl Repo {
         self.fsck_from(None)
     }
 
-    /// As [`Self::fsck`], and takes from `backup` the objects that this store cannot read.
-    pub fn fsck_from(&self, backup: Option<&Remote>) -> Result<Checked> {
+    /// As [`Self::fsck`], and takes the objects that this store cannot read from `backup`: a remote's
+    /// name, or a location.
+    pub fn fsck_from(&self, backup: Option<&str>) -> Result<Checked> {
         let mut checked = Checked::default();
         self.recover_log(&mut checked)?;
+        self.recover_epoch(&mut checked)?;
         let mut survey = self.survey(&mut checked)?;
         let lost = survey.lost.len();
         if lost > 0 {
-            self.store_files_again()?;
-            backup.map(|backup| self.fetch_all_but(backup, &survey.inventory.sound)).transpose()?;
+            let fetch = |backup| {
+                self.fetch_all_but(&self.view()?.remote(Some(backup))?, &survey.inventory.sound)
+            };
+            // What was found so far is told only once, so no failure may hide it.
+            let failures =
+                [self.store_files_again().err(), backup.and_then(|from| fetch(from).err())];
+            checked.damage.extend(
+                failures.iter().flatten().map(|error| format!("no copy could be taken: {error}")),
+            );
             survey = self.survey(&mut checked)?;
             checked
                 .note_repairs(lost.saturating_sub(survey.lost.len()), "objects, from sound copies");
         }
         let Survey { mut inventory, refs, lost, is_whole } = survey;
+        if checked.may_lack_refs {
+            self.keep_unreached(&inventory, &mut checked)?;
+        }
         if is_whole {
             let dropped = self.store.drop_damaged_frames(&mut inventory)?;
             checked.note_repairs(dropped, "frames, without the damaged ones");
@@ -81,20 +96,56 @@ impl Repo {
 
     /// Gets back the operations that it can, and lets the store go on without the others.
     fn recover_log(&self, checked: &mut Checked) -> Result<()> {
-        let Recovery { regained, is_rebuilt, loss } = self.store.engine().recover()?;
+        let Recovery { regained, is_rebuilt, has_lost_rows, loss } =
+            self.store.engine().recover()?;
         checked.note_repairs(regained as usize, "operations, from the damaged store.sqlite-wal");
         checked
             .repairs
-            .extend(is_rebuilt.then(|| "the database, from the rows that could be read".into()));
+            .extend(is_rebuilt.then(|| "the database; the old one is in store.damaged".into()));
+        checked
+            .damage
+            .extend(has_lost_rows.then(|| "some rows of the database could not be read".into()));
+        checked.may_lack_refs = has_lost_rows;
         // The stat cache would vouch for files that were stored by what is lost.
         self.folder().filter(|_| loss.is_some()).map(Workspace::forget).transpose()?;
         checked.damage.extend(loss);
-        for number in self.store.give_up_damaged_entries()? {
+        for number in self.store.give_up_damaged_entries(has_lost_rows)? {
             checked.damage.push(format!(
                 "operation {number}, and any packed with it, can no longer be listed or undone"
             ));
         }
         Ok(())
+    }
+
+    /// Without its epoch a store would let purged text in again.
+    fn recover_epoch(&self, checked: &mut Checked) -> Result<()> {
+        // A purge stores its fingerprints before it counts itself.
+        let has_purged = self.store.engine().get(&RefName::upkeep(PURGES).key())?.is_some();
+        match self.store.epoch() {
+            Ok(epoch) if !(has_purged && epoch.purged.is_empty()) => return Ok(()),
+            Err(error) if error.kind() != ErrorKind::Damaged => return Err(error),
+            _ => {}
+        }
+        let purged = self.folder().map(side_files::fingerprints).transpose()?.unwrap_or_default();
+        if has_purged && purged.is_empty() {
+            checked
+                .damage
+                .push("what was purged is no longer kept out: run each purge again".into());
+        } else {
+            checked.repairs.push("the epoch".into());
+        }
+        self.store.replace_epoch(purged)
+    }
+
+    /// Makes abandoned paths of the turns that nothing leads to, or the next `gc` would free them.
+    fn keep_unreached(&self, inventory: &Inventory, checked: &mut Checked) -> Result<()> {
+        let tips = Vec::from_iter(inventory.unnamed_commits());
+        checked.note_repairs(tips.len(), "abandoned paths, for turns that had lost their name");
+        self.transact("fsck", |tx| {
+            tx.set_purpose(Purpose::Recording);
+            tips.iter().for_each(|&tip| tx.abandon(tip, &Line::Detached));
+            Ok(())
+        })
     }
 
     fn survey(&self, checked: &mut Checked) -> Result<Survey> {

@@ -1,13 +1,15 @@
-//! Holds the refs against the operation log, which has the last value of each.
+//! Holds the refs against the operation log, which has the last value of each until it expires. After
+//! that, the index of names still knows where each branch and tag stood.
 
 use std::collections::BTreeSet;
 
 use super::Checked;
 use crate::Result;
-use crate::object::{Id, IdMap, IdSet};
+use crate::object::{CommitId, Id, IdMap, IdSet};
+use crate::repo::config::Config;
 use crate::repo::refs::RefRow;
-use crate::repo::{Operation, RefName, RefValue, Repo, names};
-use crate::store::engine::{Batch, Range, Write};
+use crate::repo::{FIRST_BRANCH, Operation, RefName, RefValue, Repo, names};
+use crate::store::engine::{Batch, Key, Range, Write};
 
 pub type Refs = Vec<(RefName, RefValue)>;
 
@@ -26,47 +28,62 @@ impl Repo {
     /// Mends the refs and returns them. What they and the operations name is added to `wanted`.
     pub(super) fn check_refs(&self, wanted: &mut IdSet<Id>, checked: &mut Checked) -> Result<Refs> {
         let log = self.read_log(wanted)?;
-        let mut rows = IdMap::from_iter(log.keys().map(|name| (name.key(), None)));
-        let stored = self.store.engine().rows(Range::prefix(&RefName::all().key()))?;
-        rows.extend(stored.into_iter().map(|(key, row)| (key, Some(row))));
-
-        let (mut refs, mut doubted) = (Refs::new(), Vec::new());
-        for (key, stored) in rows {
-            let name = RefName::from_key(&key);
-            match RefRow::decode(&name, stored.clone()) {
-                Ok(row) if !log.get(&name).is_some_and(|logged| logged.belies(&name, &row)) => {
-                    refs.extend(row.value.map(|value| (name, value)));
+        let (mut rows, mut doubted) = (self.read_rows()?, BTreeSet::new());
+        let expected = log.keys().cloned().chain([RefName::head(), RefName::config()]);
+        for name in expected {
+            rows.entry(name.key()).or_default();
+        }
+        for (key, stored) in &rows {
+            let name = RefName::from_key(key);
+            if RefRow::decode(&name, stored.clone())
+                .map_or(true, |row| is_wrong(&name, &row, log.get(&name)))
+            {
+                doubted.insert(key.clone());
+            }
+        }
+        if !doubted.is_empty() || checked.may_lack_refs {
+            let indexed = names::tips(&self.store)?;
+            doubted.extend(
+                indexed
+                    .keys()
+                    .map(RefName::key)
+                    .filter(|key| rows.get(key).is_none_or(Option::is_none)),
+            );
+            // A writer may have come between the two reads.
+            let later = self.read_log(wanted)?;
+            let mut restored = 0;
+            for key in doubted {
+                let name = RefName::from_key(&key);
+                if later.get(&name) == log.get(&name) {
+                    let write = mend(&name, log.get(&name), indexed.get(&name).copied(), checked);
+                    let is_put = !matches!(write, Write::Delete);
+                    let expected = vec![(key.clone(), rows.remove(&key).flatten())];
+                    let batch = Batch { expected, writes: vec![(key, write)], entry: None };
+                    restored += self.store.repair(batch)? * usize::from(is_put);
                 }
-                _ => doubted.push((name, key, stored)),
             }
+            checked.note_repairs(restored, "refs");
         }
-        // A writer may have come between the two reads.
-        let later = if doubted.is_empty() { Log::default() } else { self.read_log(wanted)? };
-        let mut restored = 0;
-        for (name, key, stored) in doubted {
-            let logged = later.get(&name);
-            refs.extend(logged.and_then(|logged| Some((name.clone(), logged.value.clone()?))));
-            if logged != log.get(&name) {
-                continue;
-            }
-            let write = logged.map_or(Write::Delete, |Logged { operation, value, .. }| {
-                Write::Put(RefRow::encode_numbered(&name, value.as_ref(), *operation))
-            });
-            let expected = vec![(key.clone(), stored)];
-            let written =
-                self.store.repair(Batch { expected, writes: vec![(key, write)], entry: None })?;
-            match logged {
-                Some(_) => restored += written,
-                None => checked.damage.push(format!(
-                    "a ref that reads as {name} was dropped: no operation has that name, or its value"
-                )),
-            }
-        }
-        checked.note_repairs(restored, "refs, from the operation log");
+        self.give_head_its_branch()?;
         checked.note_repairs(self.rebuild_names()?, "rows of the index of names");
+        let refs = self.view()?.all_refs()?;
         wanted.extend(refs.iter().flat_map(|(_, value)| &value.ids));
-        refs.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(refs)
+    }
+
+    fn read_rows(&self) -> Result<IdMap<Key, Option<Vec<u8>>>> {
+        let stored = self.store.engine().rows(Range::prefix(&RefName::all().key()))?;
+        Ok(stored.into_iter().map(|(key, row)| (key, Some(row))).collect())
+    }
+
+    /// Makes it an empty one if nothing is left of it.
+    fn give_head_its_branch(&self) -> Result<()> {
+        let name = self.view()?.head()?.tip_ref();
+        let writes = vec![(name.key(), Write::Put(RefRow::encode_numbered(&name, None, 0)))];
+        if self.store.engine().get(&name.key())?.is_none() {
+            self.store.repair(Batch { expected: vec![(name.key(), None)], writes, entry: None })?;
+        }
+        Ok(())
     }
 
     fn read_log(&self, wanted: &mut IdSet<Id>) -> Result<Log> {
@@ -107,24 +124,50 @@ impl Repo {
     }
 }
 
-impl Logged {
-    /// Whether a row that passes its own check, or the lack of one, is wrong all the same.
-    fn belies(&self, name: &RefName, row: &RefRow) -> bool {
-        match row.stored {
-            // The check does not cover the number, which the engine adds.
-            Some(_) => {
-                self.is_certain && row.value == self.value && row.operation != self.operation
-            }
-            // A purge masks the name of a deleted branch in the log, and removes its row.
-            None if name.is_lasting() => self.value.is_some() || !name.name().contains('*'),
-            None => self.is_certain && self.value.is_some(),
+/// Whether a row that passes its own check, or the lack of one, is wrong all the same.
+fn is_wrong(name: &RefName, row: &RefRow, logged: Option<&Logged>) -> bool {
+    let certain = logged.filter(|logged| logged.is_certain);
+    match row.stored {
+        // The check does not cover the number, which the engine adds.
+        Some(_) => {
+            certain.is_some_and(|log| log.value == row.value && log.operation != row.operation)
         }
+        // A deleted branch keeps its row, so the lack of one is damage whatever came later.
+        None if name.namespace() == RefName::BRANCH => {
+            logged.is_some_and(|log| log.value.is_some())
+        }
+        None => first_value(name).is_some() || certain.is_some_and(|log| log.value.is_some()),
     }
 }
 
-impl RefName {
-    /// Whether its row is never removed.
-    fn is_lasting(&self) -> bool {
-        self.namespace() == Self::BRANCH || [Self::head(), Self::config()].contains(self)
-    }
+/// The row for a damaged ref. `indexed` is the commit that the index of names has for it.
+fn mend(
+    name: &RefName,
+    logged: Option<&Logged>,
+    indexed: Option<CommitId>,
+    checked: &mut Checked,
+) -> Write {
+    let put = |value: Option<&RefValue>, operation| {
+        Write::Put(RefRow::encode_numbered(name, value, operation))
+    };
+    let (write, outcome) = match (logged, indexed, first_value(name)) {
+        (Some(Logged { operation, value, is_certain: true }), ..) => {
+            return put(value.as_ref(), *operation);
+        }
+        (_, Some(commit), _) => return put(Some(&RefValue::to(commit)), 0),
+        (Some(Logged { value, .. }), ..) => {
+            (put(value.as_ref(), 0), "has an earlier value, which may not be its last")
+        }
+        (None, _, Some(first)) => (put(Some(&first), 0), "is as in a new store"),
+        (None, None, None) => (Write::Delete, "was dropped, since nothing tells its value"),
+    };
+    checked.may_lack_refs = true;
+    checked.damage.push(format!("the ref {name} {outcome}"));
+    write
+}
+
+/// What a new store has in a ref that no store can be without.
+fn first_value(name: &RefName) -> Option<RefValue> {
+    let head = (*name == RefName::head()).then(|| RefValue::default().with_data(FIRST_BRANCH));
+    head.or((*name == RefName::config()).then(|| Config::default().encode()))
 }

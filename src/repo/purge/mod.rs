@@ -12,13 +12,16 @@ use bstr::ByteSlice;
 use walkdir::WalkDir;
 
 use super::refs::RefRow;
-use super::{Purpose, RefName, Repo, STORE_FOLDER, summarize};
+use super::{Purpose, RefName, Repo, STORE_FOLDER, Transaction, summarize};
 use crate::message::Message;
 use crate::object::{CommitId, Record};
 use crate::store::engine::{Batch, Write};
-use crate::store::purged::{Purged, SHORTEST_TEXT};
+use crate::store::purged::{Purged, SHORTEST_DISTINCTIVE, SHORTEST_TEXT};
 use crate::workspace::{FilePath, Workspace};
 use crate::{Error, Result, format};
+
+/// The running total of purges.
+pub(super) const PURGES: &str = "purges";
 
 /// No larger file of the workspace is searched.
 const LARGEST_SEARCHED_FILE: u64 = 100_000_000;
@@ -88,7 +91,7 @@ impl Repo {
         let (mut sought, mut lines_left) = (Purged::default(), 0);
         let is_repeat = match secret {
             Secret::Text(text) => {
-                for text in self.spellings_in_log(text)? {
+                for text in self.spellings(text)? {
                     fingerprints::add_text(&mut purged, &text, &before);
                     fingerprints::add_text(&mut sought, &text, &before);
                 }
@@ -106,7 +109,7 @@ impl Repo {
         let mut chosen =
             refs.iter().map(|(name, _)| name).chain([&head]).filter(|name| name.is_chosen());
         if let Some((name, masked)) =
-            chosen.find_map(|name| Some((name, purged.masked(name.name())?)))
+            chosen.find_map(|name| Some((name, purged.masked(&name.to_string())?)))
         {
             let cause = format!("the name of a {} holds the text: {masked}", name.namespace());
             return Err(Error::invalid(cause).with_hint("rename or delete that first"));
@@ -134,16 +137,10 @@ impl Repo {
         self.store.set_purged(before, purged)?;
         self.transact("purge", |tx| {
             tx.set_purpose(Purpose::Recording);
-            // A transaction masks the refs that it sets, and their names.
-            for (name, value) in tx.all_refs()? {
-                let is_renamed = name.masked(purged).is_some();
-                if is_renamed || purged.is_in(&value.data) {
-                    tx.set(name.clone(), tx.row(&name)?.value);
-                    tx.view.changes.extend(is_renamed.then_some((name, None)));
-                }
-            }
-            tx.count_in("purges", 1)
+            tx.mask_refs()?;
+            tx.count_in(PURGES, 1)
         })?;
+        self.store.engine().remove_copies()?;
         self.forget_deleted_branches(purged)?;
         let writes = self.remote_secrets_in(purged)?.into_iter().map(|key| (key, Write::Delete));
         self.store.repair(Batch { writes: writes.collect(), ..Batch::default() })?;
@@ -157,14 +154,14 @@ impl Repo {
         self.collect(collector).map(drop)
     }
 
-    /// The text, and its lower case too if a branch has had that, as one named after a title may.
-    fn spellings_in_log(&self, text: &str) -> Result<Vec<String>> {
+    /// The text, and its lower case too if a branch has had that, as one named after a title may. Short
+    /// text in another case is as likely to be an ordinary word.
+    fn spellings(&self, text: &str) -> Result<Vec<String>> {
         let lower = text.to_ascii_lowercase();
-        let mut is_named = self.view()?.branches()?.iter().any(|one| one.name.contains(&lower));
-        for entry in self.store.journal() {
-            is_named |= entry?.1.contains_str(&lower);
-        }
-        Ok([text.to_owned()].into_iter().chain(is_named.then_some(lower)).collect())
+        let branches = RefRow::read_all(&self.store, &RefName::branch(""))?;
+        let is_named = branches.iter().any(|(name, _)| name.name().contains(&lower));
+        let lower = (is_named && lower.len() >= SHORTEST_DISTINCTIVE).then_some(lower);
+        Ok([text.to_owned()].into_iter().chain(lower).collect())
     }
 
     /// A deleted branch keeps a row under its name.
@@ -222,6 +219,20 @@ impl Repo {
     fn project_files(&self) -> impl Iterator<Item = (PathBuf, Vec<u8>)> {
         let is_skipped = |name: &[u8]| name == STORE_FOLDER.as_bytes() || name == b".git";
         self.project().into_iter().flat_map(move |project| files_under(project, is_skipped))
+    }
+}
+
+impl Transaction<'_> {
+    /// Sets anew each ref whose name or data holds purged text, since setting one masks both.
+    fn mask_refs(&mut self) -> Result<()> {
+        for (name, value) in self.all_refs()? {
+            let is_renamed = name.masked(self.purged()).is_some();
+            if is_renamed || self.purged().is_in(&value.data) {
+                self.set(name.clone(), self.row(&name)?.value);
+                self.view.changes.extend(is_renamed.then_some((name, None)));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -41,6 +41,11 @@ pub trait Engine: Send + Sync {
         Ok(Recovery::default())
     }
 
+    /// Removes any copy of the database that [`Self::recover`] has left.
+    fn remove_copies(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Whether other processes wait while this one has the engine open.
     fn is_exclusive(&self) -> bool {
         false
@@ -99,8 +104,10 @@ pub enum Applied {
 pub struct Recovery {
     /// How many journal entries are back.
     pub regained: u64,
-    /// The database's own structure was damaged, so any row may be missing.
+    /// The database's own structure was damaged, and is new.
     pub is_rebuilt: bool,
+    /// Not all of the old one could be read.
+    pub has_lost_rows: bool,
     /// What is still missing, in words.
     pub loss: Option<String>,
 }

@@ -146,8 +146,10 @@ fn json_that_was_saved_another_way_is_no_fork() {
     for command in ["import chat.json", "import chat.json --into chat"] {
         assert_eq!(project.json(command)["change"], "unchanged");
     }
-    project.write("chat.json", history(r#"{"a":3,"b":"’"}"#));
-    assert_eq!(project.json("import chat.json")["abandoned_paths"], 1);
+    for number in ["100000000000000000001", "100000000000000000002"] {
+        project.write("chat.json", history(&format!(r#"{{"a":{number},"b":"’"}}"#)));
+        assert_eq!(project.json("import chat.json")["abandoned_paths"], 1);
+    }
 }
 
 #[test]

@@ -19,6 +19,7 @@ use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, ToSql};
 
 use self::mark::Mark;
+use self::recover::Recovering;
 use super::group::Writers;
 use super::{
     Applied, Batch, Engine, JOURNAL, Key, Range, Recovery, Row, admit, journal_key, journal_number,
@@ -123,11 +124,6 @@ impl Sqlite {
         self.path.with_extension("sqlite-wal")
     }
 
-    /// Where a rebuild leaves the old database, until the next compaction.
-    fn damaged_path(&self) -> PathBuf {
-        self.path.with_extension("damaged")
-    }
-
     fn park(&self, connection: Connection) {
         self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(connection);
     }
@@ -206,13 +202,14 @@ impl Engine for Sqlite {
     }
 
     fn recover(&self) -> Result<Recovery> {
-        self.recover_all()
+        Recovering::begin(self)?.run()
+    }
+
+    fn remove_copies(&self) -> Result<()> {
+        Recovering::begin(self)?.remove_damaged()
     }
 
     fn compact(&self) -> Result<()> {
-        if self.damaged_path().exists() {
-            fs::remove_file(self.damaged_path())?;
-        }
         self.with(|connection| {
             Ok(connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?)
         })
