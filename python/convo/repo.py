@@ -164,9 +164,9 @@ class Repo(StoreHolder):
         self.branch(name, revision)
         return self.on(name)
 
-    def delete_branch(self, name: str) -> None:
-        """Its turns stay, as an abandoned path."""
-        self._verbs().delete_branch(name)
+    def delete_branch(self, name: str, *, force: bool = False) -> None:
+        """Its turns stay, as an abandoned path. One with queued messages takes `force`."""
+        self._verbs().delete_branch(name, force)
 
     def tag(self, name: str, revision: Revision = "HEAD", *, force: bool = False) -> None:
         self._verbs().tag(name, _spell(revision), force)

@@ -68,9 +68,10 @@ impl Repo {
         self.call(py, |repo| {
             let view = repo.view()?;
             let options = ExportOptions { full, request, max_tokens, ..ExportOptions::default() };
-            let mut export = view.export(turn(&view, revision)?.as_ref(), options)?;
-            export.transcript.title =
-                if revision == "HEAD" { view.line().to_string() } else { revision.to_owned() };
+            let export = match is_unborn(&view, revision)? {
+                true => view.export(None, options)?,
+                false => view.export_named(revision, false, options)?,
+            };
             let written =
                 format.map_or(Ok(export.default_target), Target::named)?.write(&export.transcript);
             Ok((written.text, written.repairs.iter().map(ToString::to_string).collect()))
@@ -132,8 +133,8 @@ impl Repo {
         self.call(py, |repo| repo.create_branch(name, revision, force).map(drop))
     }
 
-    fn delete_branch(&self, py: Python<'_>, name: &str) -> PyResult<()> {
-        self.call(py, |repo| repo.delete_branch(name, false).map(drop))
+    fn delete_branch(&self, py: Python<'_>, name: &str, force: bool) -> PyResult<()> {
+        self.call(py, |repo| repo.delete_branch(name, force).map(drop))
     }
 
     fn tag(&self, py: Python<'_>, name: &str, revision: &str, force: bool) -> PyResult<()> {

@@ -8,12 +8,12 @@ use bytes::Bytes;
 use foldhash::HashMap;
 use serde_json::json;
 
-use super::draft::{Draft, uuid, with};
+use super::draft::{Draft, uuid};
 use super::{Agent, Kind, Launch, Wiring, entries, is_within};
 use crate::Result;
 use crate::format::Provider;
 use crate::format::claude_code::{FORMAT, branch};
-use crate::format::json::{self, Json, Object, quote};
+use crate::format::json::{self, Json, Object, quote, with};
 use crate::format::write::Said;
 use crate::object::{EntryKind, Role};
 use crate::workspace::hooks;

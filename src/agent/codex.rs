@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 use walkdir::WalkDir;
 
-use super::draft::{Draft, uuid, with};
+use super::draft::{Draft, uuid};
 use super::{Agent, Kind, Launch, Wiring, is_within};
 use crate::Result;
 use crate::format::codex::{FORMAT, branch};
-use crate::format::json::{Json, object, quote};
+use crate::format::json::{Json, object, quote, with};
 use crate::format::write::Said;
 use crate::format::{Provider, openai_responses};
 use crate::message::Message;

@@ -88,10 +88,3 @@ pub fn uuid() -> String {
     let hex = format!("{bits:032x}");
     [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }
-
-/// A JSON object with these members set, and its others as they were written.
-pub fn with(object: &json::Object, members: &[(&str, String)]) -> String {
-    let others = object.0.iter().filter(|(key, _)| members.iter().all(|(set, _)| set != key));
-    let others = others.map(|(key, value)| (&**key, value.raw()));
-    json::object(members.iter().map(|(key, value)| (*key, &**value)).chain(others))
-}

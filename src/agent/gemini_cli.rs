@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::draft::{Draft, uuid, with};
+use super::draft::{Draft, uuid};
 use super::{Agent, Kind, Launch, Wiring, entries, is_within};
 use crate::Result;
 use crate::format::Provider;
 use crate::format::gemini_cli::{FORMAT, branch};
-use crate::format::json::{self, Json, object, quote};
+use crate::format::json::{self, Json, object, quote, with};
 use crate::format::write::Said;
 use crate::object::Role;
 use crate::workspace::hooks;

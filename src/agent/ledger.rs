@@ -25,8 +25,6 @@ use crate::object::{
 use crate::repo::{Captured, RefName, RefValue, Session, Transaction};
 use crate::{Result, View, format};
 
-const LEDGER: &str = "recording";
-
 #[derive(Clone, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub struct Ledger {
     marks: Vec<Mark>,
@@ -67,7 +65,7 @@ impl Mark {
 
 impl Ledger {
     fn name(session: &Session) -> RefName {
-        RefName::new(LEDGER, &format!("{}/{}", session.agent, session.id))
+        RefName::new(RefName::RECORDING, &format!("{}/{}", session.agent, session.id))
     }
 
     pub fn load(view: &View, session: &Session) -> Result<Self> {

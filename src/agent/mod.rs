@@ -27,7 +27,6 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use self::draft::Draft;
-pub(crate) use self::draft::with;
 pub use self::event::Event;
 use self::event::Kind;
 pub use self::failure::Failure;

@@ -29,7 +29,6 @@ pub struct Launch {
 /// A session that is ready to start.
 #[derive(Clone, Debug)]
 pub struct Handover {
-    pub agent: &'static Agent,
     pub launch: Launch,
     pub branch: String,
     pub tip: StoredCommit,
@@ -155,7 +154,7 @@ impl Repo {
             roster.sessions.push(session);
             lock.save(&roster)?;
         }
-        Ok(Handover { agent, launch, branch, tip, abandoned, prompt, repairs })
+        Ok(Handover { launch, branch, tip, abandoned, prompt, repairs })
     }
 }
 

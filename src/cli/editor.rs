@@ -8,6 +8,7 @@ use convo::{Context, Error, Repo, Result};
 use tempfile::NamedTempFile;
 
 use super::input;
+use super::interrupt::while_editing;
 
 /// Holds on to what the user has typed, in case the command then fails.
 #[derive(Default)]
@@ -33,6 +34,10 @@ impl Editor {
 
     /// `text` as the user leaves it, in a file whose name ends in `suffix`. The store is free meanwhile.
     pub fn edit(&mut self, repo: &Repo, suffix: &str, text: &str) -> Result<String> {
+        while_editing(|| self.run(repo, suffix, text))
+    }
+
+    fn run(&mut self, repo: &Repo, suffix: &str, text: &str) -> Result<String> {
         let variable = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
         let editor = ["CONVO_EDITOR", "VISUAL", "EDITOR"].into_iter().find_map(variable);
         let editor = editor.or_else(|| io::stdin().is_terminal().then(|| "vi".to_owned()));

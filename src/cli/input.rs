@@ -77,7 +77,7 @@ impl Messages {
                     let path = Path::new(value);
                     let supplied = format::read_messages(&bytes(path)?).context(name(path))?;
                     all.records.extend(supplied.records);
-                    all.metadata.extend(supplied.metadata);
+                    format::join_metadata(&mut all.metadata, supplied.metadata);
                     continue;
                 }
             };

@@ -63,7 +63,7 @@ pub fn main() -> ExitCode {
     let printed = shell.out.finish();
     match outcome.and(printed) {
         Ok(()) => shell.exit_code,
-        Err(_) if shell.out.is_closed() => ExitCode::SUCCESS,
+        Err(error) if shell.out.is_closed() && error.kind() == ErrorKind::Io => shell.exit_code,
         Err(error) => {
             shell.report(&error);
             ExitCode::from(match error.kind() {

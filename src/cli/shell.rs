@@ -82,9 +82,6 @@ impl Shell {
         let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
         let time = variable("CONVO_TIME")
             .map(|time| time.parse::<jiff::Timestamp>().map_err(Error::usage));
-        if self.global.expect.as_deref() == Some("") {
-            return Err(Error::usage("--expect is empty: it takes a commit id, or 0 for no turns"));
-        }
         // An empty variable counts as unset, but an empty --on is a script's mistake.
         let is_unset = |name: &String| {
             name.is_empty() && env::var_os("CONVO_BRANCH").is_some_and(|set| set.is_empty())

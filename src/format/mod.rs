@@ -32,7 +32,7 @@ pub use edit::with_text;
 pub use outline::Outline;
 pub use provider::Provider;
 pub use supplied::{Supplied, read_messages, read_tools};
-pub use usage::usage;
+pub use usage::{USAGE, join_metadata, usage};
 pub use whole::{decode, read_whole};
 
 use crate::message::{Call, Message, Part};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::json::{self, Json, Object};
-use super::{Provider, decode, role_named, user_message};
+use super::{Provider, USAGE, decode, join_metadata, role_named, user_message};
 use crate::message::{Message, Part};
 use crate::object::{EntryKind, Record, Role};
 use crate::{Error, Result};
@@ -109,11 +109,12 @@ impl Supplied {
         }
         let model = body.either("model", "modelVersion").or(body.get("model_version"));
         let usage = body.either("usage", "usageMetadata").or(body.get("usage_metadata"));
-        for (key, value) in [("model", model), ("usage", usage)] {
-            if !value.is_null() {
-                self.metadata.insert(key.to_owned(), value.on_one_line().into_owned());
-            }
-        }
+        let given =
+            [("model", model), (USAGE, usage)].into_iter().filter(|(_, json)| !json.is_null());
+        join_metadata(
+            &mut self.metadata,
+            given.map(|(key, json)| (key.into(), json.on_one_line().into())),
+        );
         reply.one_or_many().into_iter().try_for_each(|message| self.add_message(provider, message))
     }
 

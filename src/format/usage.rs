@@ -1,7 +1,21 @@
 //! Token counts, as each provider and agent writes them.
 
+use std::collections::BTreeMap;
+
 use super::json::Json;
 use crate::message::Usage;
+
+/// The metadata key of a provider's token count, which is about a turn's first reply, after one context.
+pub const USAGE: &str = "usage";
+
+/// Adds the metadata of later messages of the same turn. The later value wins, except for [`USAGE`].
+pub fn join_metadata(
+    metadata: &mut BTreeMap<String, String>,
+    later: impl IntoIterator<Item = (String, String)>,
+) {
+    let first_usage = metadata.remove_entry(USAGE);
+    metadata.extend(later.into_iter().chain(first_usage));
+}
 
 /// Reads any provider's usage object.
 pub fn usage(json: &str) -> Option<Usage> {

@@ -35,6 +35,8 @@ impl Repo {
             tx.set(from.tip_ref(), None);
             tx.set(from.queue_ref(), None);
             super::import::rename_branch(tx, &from, new)?;
+            let left = tx.abandoned()?.into_iter().filter(|left| from.branch() == Some(&left.note));
+            left.filter_map(|left| left.tip).for_each(|tip| tx.abandon(tip, &to));
             if is_head {
                 tx.set_head(new)?;
             }
@@ -67,7 +69,9 @@ impl Transaction<'_> {
         }
         if !force && !self.queue(&line)?.is_empty() {
             let cause = format!("{name} has messages in its queue");
-            return Err(Error::invalid(cause).with_hint("-f deletes them with it"));
+            return Err(
+                Error::invalid(cause).with_hint("`convo branch -d -f` deletes them with it")
+            );
         }
         let abandoned = self.leave(&line, None)?;
         self.set(line.tip_ref(), None);

@@ -13,7 +13,7 @@ use crate::object::{Actor, Facts, Link, LinkKind, Node, Record, Rewrite, Role};
 use crate::repo::{Captured, Line, Queue, Transaction};
 use crate::store::StoredCommit;
 use crate::workspace::Skipped;
-use crate::{Error, Repo, Result};
+use crate::{Error, Repo, Result, format};
 
 /// What a commit adds to the queue's content.
 #[derive(Clone, Debug, Default)]
@@ -45,8 +45,6 @@ pub struct Committed {
     pub line: Line,
     /// The branch did not exist before.
     pub is_new_branch: bool,
-    /// The commit replaced the last turn instead of following it.
-    pub has_grown: bool,
     /// The files that its snapshot could not take.
     pub not_captured: Vec<Skipped>,
     /// Its snapshot has files that came with a transfer, and are yet to be written in this folder.
@@ -133,7 +131,7 @@ impl Transaction<'_> {
         let commit = self.append(parent.as_ref(), &records, facts)?;
         self.set_tip(&line, Some(commit.id))?;
         self.set_queue(&line, left)?;
-        Ok(Committed { commit, line, is_new_branch, has_grown, not_captured, has_unwritten_files })
+        Ok(Committed { commit, line, is_new_branch, not_captured, has_unwritten_files })
     }
 
     /// Stages a paused turn with its results. The tools ran before the next turn began, so it takes the
@@ -176,7 +174,7 @@ impl Transaction<'_> {
         }
         facts.artifacts = keyed::apply(self.objects(), facts.artifacts, &artifacts)?;
         facts.links.extend_from_slice(&queued.links);
-        facts.metadata.extend(queued.metadata.clone());
+        format::join_metadata(&mut facts.metadata, queued.metadata.clone());
         for revision in &new.links {
             let name = self.branch_named(revision)?.map(str::to_owned);
             facts.links.push(Link {
@@ -185,8 +183,15 @@ impl Transaction<'_> {
                 commit: self.resolve_commit(revision)?.id,
             });
         }
+        // A count that comes with a reply is that reply's, and one without is the user's correction.
+        let has_reply =
+            new.records.iter().any(|record| record.kind.role() == Some(Role::Assistant));
         for (key, json) in &new.metadata {
-            facts.metadata.insert(key.clone(), Json::parse(json)?.on_one_line().into_owned());
+            let given = [(key.clone(), Json::parse(json)?.on_one_line().into_owned())];
+            match has_reply {
+                true => format::join_metadata(&mut facts.metadata, given),
+                false => facts.metadata.extend(given),
+            }
         }
         if let Some(description) = &new.description {
             facts.description.clone_from(description);

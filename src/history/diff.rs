@@ -77,6 +77,13 @@ impl View<'_> {
         diff_keys(&before, &after, |node| state::value(self.store(), node).map(Some))
     }
 
+    /// The keys that [`Self::diff_state`] would read.
+    pub fn changed_state_keys(&self, a: Turn, b: Turn) -> Result<Vec<String>> {
+        let (before, after) = (self.state_tree(a, false)?, self.state_tree(b, false)?);
+        let keys = keyed::differences(&before, &after).into_iter();
+        Ok(keys.map(|(key, _)| String::from_utf8_lossy(&key).into_owned()).collect())
+    }
+
     pub fn diff_artifacts(&self, a: Turn, b: Turn) -> Result<Vec<KeyDiff<Bytes>>> {
         let contents = |node: Node| node.id().map(|id| self.store().blob(id.cast())).transpose();
         diff_keys(&self.artifacts(a)?, &self.artifacts(b)?, contents)

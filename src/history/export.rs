@@ -8,7 +8,6 @@ use crate::format::{self, Format, Provider};
 use crate::message::{self, Message};
 use crate::object::{EntryKind, Facts, Record, Role};
 use crate::store::StoredCommit;
-use crate::store::purged::PLACEHOLDER;
 use crate::{Error, Result, View, repo};
 
 /// What to take of a conversation.
@@ -65,6 +64,25 @@ impl View<'_> {
         Ok(export)
     }
 
+    /// The conversation at a revision, titled after it. With `queued`, its branch's queue comes last.
+    pub fn export_named(
+        &self,
+        revision: &str,
+        queued: bool,
+        mut options: ExportOptions,
+    ) -> Result<Export> {
+        let (tip, line) = (self.resolve(revision)?, self.line_named(revision)?);
+        if queued {
+            let not_one =
+                || Error::usage(format!("only a branch has a queue, and {revision} is a turn"));
+            options.queued =
+                self.queue(line.as_ref().ok_or_else(not_one)?)?.records(self.store())?;
+        }
+        let mut export = self.export(tip.as_ref(), options)?;
+        export.transcript.title = line.map_or(revision.to_owned(), |line| line.to_string());
+        Ok(export)
+    }
+
     /// The branch that a revision names, if it names one and not just a turn.
     pub fn line_named(&self, revision: &str) -> Result<Option<repo::Line>> {
         if revision == "HEAD" {
@@ -72,13 +90,6 @@ impl View<'_> {
             return Ok(Some(self.line().clone()));
         }
         Ok(self.branch_named(revision)?.map(|name| repo::Line::Branch(name.to_owned())))
-    }
-
-    /// The queue of the branch that `revision` named, if it named one.
-    pub fn queued_on(&self, line: Option<&repo::Line>, revision: &str) -> Result<Vec<Record>> {
-        let not_one =
-            || Error::usage(format!("only a branch has a queue, and {revision} is a turn"));
-        self.queue(line.ok_or_else(not_one)?)?.records(self.store())
     }
 
     /// Every record. Those of a turn that a rewrite put after another context are displaced. A turn
@@ -114,12 +125,7 @@ impl View<'_> {
             displaced |= seen != made_in;
         }
         // A purge changes a message under its old id, and with it the context of all that follows.
-        let is_cleaned = |line: &Line| {
-            memchr::memmem::find(&line.record.bytes, PLACEHOLDER.as_bytes()).is_some()
-        };
-        if !self.purged().is_empty()
-            && let Some(first) = lines.iter().position(is_cleaned)
-        {
+        if let Some(first) = self.purged().first_cleaned(lines.iter().map(|line| &line.record)) {
             lines[first..].iter_mut().for_each(|line| line.displaced = true);
         }
         let turn = last_turn + 1;

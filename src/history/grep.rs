@@ -40,12 +40,7 @@ impl View<'_> {
             tips.push((name.map(str::to_owned), self.resolve(revision)?.map(|tip| tip.id)));
         }
         if all {
-            tips.extend(
-                self.branches()?
-                    .into_iter()
-                    .chain(self.tags()?)
-                    .map(|named| (Some(named.name), named.tip)),
-            );
+            tips.extend(self.live()?.into_iter().map(|named| (Some(named.name), named.tip)));
             tips.extend(self.abandoned()?.into_iter().map(|named| (None, named.tip)));
         }
         let (store, count) = (self.store(), AtomicUsize::new(0));

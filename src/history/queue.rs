@@ -1,19 +1,20 @@
 //! `add` and `queue`: a branch's mailbox, which many processes may fill at once.
 
 use super::paused;
+use crate::format::{Supplied, USAGE, join_metadata};
 use crate::object::{EntryKind, Record};
-use crate::repo::{Purpose, Queue, USAGE};
+use crate::repo::{Purpose, Queue};
 use crate::{Error, Repo, Result};
 
 impl Repo {
     /// Queues messages on the current branch, and returns how many entries now wait.
     pub fn add(
         &self,
-        records: &[Record],
+        supplied: &Supplied,
         channel: Option<&str>,
         labels: &[String],
     ) -> Result<usize> {
-        let records = on_channel(records, channel, labels);
+        let records = on_channel(&supplied.records, channel, labels);
         self.transact("add", |tx| {
             let line = tx.line().clone();
             let mut queue = tx.queue(&line)?;
@@ -29,6 +30,10 @@ impl Repo {
             for record in &records {
                 tx.objects().put_blob(record.bytes.clone())?;
                 queue.entries.push(record.entry());
+            }
+            // A commit of one channel leaves the queue's metadata, which would then go to another turn.
+            if channel.is_none() {
+                join_metadata(&mut queue.metadata, supplied.metadata.clone());
             }
             let waiting = queue.entries.len();
             tx.set_purpose(Purpose::Queueing { on_channel: channel.is_some() });

@@ -1,8 +1,9 @@
 //! `reset`: going back moves a pointer, and leaves what came after as an abandoned tip.
 
 use super::{Scope, keyed};
+use crate::format::{USAGE, join_metadata};
 use crate::object::{Facts, LinkKind};
-use crate::repo::{Line, Queue, Transaction, USAGE, join_metadata};
+use crate::repo::{Line, Queue, Transaction};
 use crate::store::StoredCommit;
 use crate::{Repo, Result};
 

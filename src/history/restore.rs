@@ -76,9 +76,10 @@ impl Transaction<'_> {
     /// Notes the planned writes that replace something other than what was last `recorded`.
     pub(super) fn list_hand_edits(&mut self, recorded: TreeId) -> Result<()> {
         let (mut recorded, store) = (Lookup::new(recorded), self.store());
-        let mut hand_edits = Vec::new();
+        let (mut hand_edits, has_unwritten) = (Vec::new(), self.unwritten_files()?.is_some());
         for file in self.planned_writes() {
-            if recorded.file(store, &file.path)? != file.before {
+            let is_unwritten = has_unwritten && file.before.is_none();
+            if !is_unwritten && recorded.file(store, &file.path)? != file.before {
                 hand_edits.push(file.path.clone());
             }
         }

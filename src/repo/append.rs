@@ -1,25 +1,14 @@
 //! Makes a commit, and derives the summary that is stored beside it.
 
-use std::collections::BTreeMap;
-
 use super::Transaction;
 use crate::message::{self, Message, Usage};
 use crate::object::{Commit, EntryKind, Facts, Record, Role};
 use crate::store::{Store, StoredCommit, Summary, Tokens};
 use crate::{Result, format};
 
-/// The metadata key of a provider's token count, which is about a turn's first reply, after one context.
-pub const USAGE: &str = "usage";
-
 /// The usage that a turn's metadata records.
 pub fn recorded_usage(facts: &Facts) -> Option<Usage> {
-    format::usage(facts.metadata.get(USAGE)?)
-}
-
-/// Adds a later turn's metadata, as the two become one turn. The later value wins, except for [`USAGE`].
-pub fn join_metadata(metadata: &mut BTreeMap<String, String>, later: BTreeMap<String, String>) {
-    let first_usage = metadata.remove_entry(USAGE);
-    metadata.extend(later.into_iter().chain(first_usage));
+    format::usage(facts.metadata.get(format::USAGE)?)
 }
 
 impl Transaction<'_> {

@@ -26,8 +26,8 @@ mod view;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+pub(crate) use self::append::recorded_usage;
 pub use self::append::summarize;
-pub(crate) use self::append::{USAGE, join_metadata, recorded_usage};
 pub use self::create::NewFolders;
 pub use self::files::{Captured, FileOptions, file_conflict};
 pub use self::fsck::{Affected, Checked};

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Line, RefValue, Transaction, View};
-use crate::Result;
 use crate::object::{Entry, IdMap, Link, Node, Record, Turn, codec};
 use crate::store::{Store, Writer};
+use crate::{Result, format};
 
 /// New values for keys of the state or the artifacts. `None` removes the key.
 pub type KeyChanges = BTreeMap<Vec<u8>, Option<Node>>;
@@ -37,7 +37,7 @@ impl Queue {
         self.state.extend(later.state);
         self.artifacts.extend(later.artifacts);
         self.links.extend(later.links);
-        self.metadata.extend(later.metadata);
+        format::join_metadata(&mut self.metadata, later.metadata);
         self
     }
 

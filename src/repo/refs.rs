@@ -26,6 +26,11 @@ impl RefName {
     pub const ABANDONED: &str = "abandoned";
     pub const QUEUE: &str = "queue";
     pub const REMOTE: &str = "remote";
+    pub const CURSOR: &str = "cursor";
+    /// Named by a cursor's key and a file's name. It holds that file's source.
+    pub const SIDECAR: &str = "sidecar";
+    /// Snapshots that wait for a live session's turns.
+    pub const RECORDING: &str = "recording";
     pub const BASELINE: &str = "baseline";
     pub const UNWRITTEN: &str = "unwritten";
 

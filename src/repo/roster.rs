@@ -6,7 +6,7 @@
 
 use std::fs::{self, File};
 use std::io::Read;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use bincode::{Decode, Encode};
@@ -106,7 +106,12 @@ impl RosterLock {
             surplus -= usize::from(is_forgotten);
             !is_forgotten
         });
-        let (file, bytes) = (lock(&self.path)?, codec::encode(&kept));
+        let file = lock(&self.path)?;
+        let bytes = codec::encode(&(
+            self.path.as_os_str().as_encoded_bytes(),
+            file.metadata()?.ino(),
+            kept,
+        ));
         file.write_all_at(&bytes, 0).context(self.path.display())?;
         file.set_len(bytes.len() as u64).context(self.path.display())
     }
@@ -121,10 +126,14 @@ impl Repo {
     /// Where no agent was ever recorded, this costs one failed `open`.
     pub fn roster(&self) -> Roster {
         let read = || {
-            let mut file = File::open(self.project().and(self.folder())?.join(ROSTER_FILE)).ok()?;
-            let mut bytes = Vec::new();
+            let path = self.project().and(self.folder())?.join(ROSTER_FILE);
+            let (mut file, mut bytes) = (File::open(&path).ok()?, Vec::new());
             file.lock_shared().and_then(|()| file.read_to_end(&mut bytes)).ok()?;
-            codec::decode(&bytes).ok()
+            let (written_at, inode, roster): (Vec<u8>, u64, Roster) = codec::decode(&bytes).ok()?;
+            // A project that was moved keeps its agents. Those in a copy's roster work elsewhere.
+            (written_at == path.as_os_str().as_encoded_bytes()
+                || inode == file.metadata().ok()?.ino())
+            .then_some(roster)
         };
         read().unwrap_or_default()
     }

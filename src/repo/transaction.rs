@@ -146,8 +146,13 @@ impl<'repo> Transaction<'repo> {
     ) -> Result<Option<StoredCommit>> {
         let left = self.leave(line, target)?;
         self.set_tip(line, target.map(|commit| commit.id))?;
-        if let Some(target) = target {
-            self.set(RefName::abandoned(target.id), None);
+        // A path that another branch left is still that one's, which its application may go back to.
+        if let Some(name) = target.map(|target| RefName::abandoned(target.id))
+            && self
+                .get(&name)?
+                .is_some_and(|left| left.data.is_empty() || line.branch() == Some(&left.text()))
+        {
+            self.set(name, None);
         }
         Ok(left)
     }
@@ -214,7 +219,9 @@ impl<'repo> Transaction<'repo> {
         let actual: Option<CommitId> =
             self.row(&line.tip_ref())?.value.and_then(|value| value.id());
         let holds = match IdPrefix::of_commit(expected) {
-            _ if expected.bytes().all(|digit| digit == b'0') => actual.is_none(),
+            _ if !expected.is_empty() && expected.bytes().all(|digit| digit == b'0') => {
+                actual.is_none()
+            }
             Some(digits) => actual.is_some_and(|id| digits.matches(id)),
             None => {
                 return Err(Error::usage(format!(

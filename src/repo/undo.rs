@@ -84,8 +84,8 @@ impl Transaction<'_> {
                 ))
             })?;
             written.extend(later.files);
-            let moved = later.refs.into_iter().filter(RefChange::has_moved);
-            then.extend(moved.map(|change| (change.name, change.old)));
+            let moved = later.refs.iter().filter(|change| later.can_take_back(change));
+            then.extend(moved.map(|change| (change.name.clone(), change.old.clone())));
         }
         self.unwrite_files(&written)?;
         then.into_iter().for_each(|(name, value)| self.set(name, value));
@@ -100,7 +100,7 @@ impl Transaction<'_> {
         for change in &operation.refs {
             let current = self.get(&change.name)?;
             let restored = match change.name.namespace() {
-                _ if !change.has_moved() => current,
+                _ if !operation.can_take_back(change) => current,
                 _ if current == change.new => change.old.clone(),
                 // Someone has picked the path up, or left it, since. Either way it stays reachable.
                 RefName::ABANDONED => current,
@@ -136,6 +136,18 @@ impl Transaction<'_> {
             return Err(has_moved_since(&change.name, operation));
         }
         taken.then(current.without(&added)).encode(self.objects())
+    }
+}
+
+impl Operation {
+    /// What a hook has read stays read. Otherwise the next would record those turns again, on top of
+    /// whatever was gone back to, and without their snapshots.
+    fn can_take_back(&self, change: &RefChange) -> bool {
+        let is_progress = matches!(
+            change.name.namespace(),
+            RefName::CURSOR | RefName::SIDECAR | RefName::RECORDING
+        );
+        change.has_moved() && !(is_progress && self.purpose == Purpose::Recording)
     }
 }
 

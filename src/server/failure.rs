@@ -11,9 +11,10 @@ use serde::Serialize;
 use crate::{Error, ErrorKind};
 
 /// What the library's hints name on the command line, and the same thing here.
-const COUNTERPARTS: [(&str, &str); 12] = [
+const COUNTERPARTS: [(&str, &str); 13] = [
     ("`convo branch`", "`GET /api/branches`"),
     ("`convo branch -f`", r#"`"force": true`"#),
+    ("`convo branch -d -f`", r#"`"force": true`"#),
     ("`convo branch -d`", "`DELETE /api/branches/{branch}`"),
     ("`convo commit --user TEXT`", "`POST /api/branches/{branch}/turns`"),
     ("`convo drop`", "the verb `drop`"),

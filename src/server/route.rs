@@ -92,11 +92,6 @@ impl Route {
     ) -> Self {
         let route = Self::new(path, move |mut call, uri, bytes| {
             call.repo.settings.expect = query::<Expectation>(uri)?.expect;
-            if call.repo.settings.expect.as_deref() == Some("") {
-                return Err(Error::usage(
-                    "expect is empty: it takes a commit id, or 0 for no turns",
-                ));
-            }
             json(&handler(&call, body(bytes)?)?)
         });
         let has_body = B::schema_id() != Nothing::schema_id();

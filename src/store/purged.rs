@@ -11,6 +11,7 @@ use base64::Engine;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE};
 use bincode::{Decode, Encode};
 use bstr::ByteSlice;
+use memchr::memmem::Finder;
 use regex::bytes::{Captures, Regex};
 use serde::de::IgnoredAny;
 
@@ -19,6 +20,8 @@ use crate::object::{BlobId, Id, Node, Record, Tree};
 
 /// What stands where purged text stood.
 pub const PLACEHOLDER: &str = "[purged]";
+/// Its middle, for each of the three places at which it may start.
+const PLACEHOLDER_IN_BASE64: [&str; 3] = ["W3B1cmdlZF", "twdXJnZWRd", "bcHVyZ2VkX"];
 /// Shorter text could turn up by chance inside an id, where masking it would break a reference.
 pub const SHORTEST_TEXT: usize = 6;
 /// Shorter content, such as `{}`, is as likely to be something else as a copy.
@@ -180,6 +183,17 @@ impl Purged {
             }
         };
         if self.is_empty() { records.into() } else { records.iter().map(clean).collect() }
+    }
+
+    /// The position of the first record that shows the work of a purge. A clone has such records without
+    /// the fingerprints, so only the rarer signs are sought just where there has been a purge.
+    pub fn first_cleaned<'a>(
+        &self,
+        mut records: impl Iterator<Item = &'a Record>,
+    ) -> Option<usize> {
+        let in_base64 = PLACEHOLDER_IN_BASE64.into_iter().filter(|_| !self.is_empty());
+        let signs = Vec::from_iter([PLACEHOLDER].into_iter().chain(in_base64).map(Finder::new));
+        records.position(|record| signs.iter().any(|sign| sign.find(&record.bytes).is_some()))
     }
 
     /// Overwrites purged text with asterisks, for encoded data whose lengths must not change.

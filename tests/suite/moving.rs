@@ -292,3 +292,13 @@ fn a_dry_run_neither_makes_nor_moves_a_tag() {
     }
     assert_eq!(project.ok("op log"), before);
 }
+
+#[test]
+fn an_abandoned_path_stays_with_the_branch_that_left_it() {
+    let project = Project::with_turns(2);
+    let left = project.id("2");
+    project.sh(&format!("convo reset 1; convo branch look {left}; convo branch -m better"));
+    let repo = project.repo();
+    let paths = repo.view().unwrap().abandoned().unwrap();
+    assert_eq!(Vec::from_iter(paths.iter().map(|path| &*path.note)), ["better"]);
+}

@@ -149,6 +149,11 @@ fn a_secret_goes_from_file_names_loose_json_and_resent_histories() {
     project.ok("commit --user more");
     assert!(!store_holds(&project, "Zq81"));
     assert!(!project.ok("export --format anthropic").contains("SIGNED"));
+    assert!(
+        !project
+            .sh("convo clone . ../copy; convo -C ../copy export --format anthropic")
+            .contains("SIGNED")
+    );
     assert_eq!(project.sh("rm key-*; convo reset --hard 3 > /dev/null; ls"), "");
 }
 
@@ -189,6 +194,10 @@ fn a_secret_goes_from_attachments_in_base64() {
         [BASE64_URL_SAFE.encode(page(SECRET)), BASE64_STANDARD.encode(picture), "c3RheXM=".into()];
     project.ok("init");
     project.pipe(json!(sent.map(|data| attached(&data))).to_string(), "commit -F -").ok();
+    let thinking = json!({"type": "thinking", "thinking": "hm", "signature": "SIGNED"});
+    project
+        .pipe(json!({"role": "assistant", "content": [thinking]}).to_string(), "commit -F -")
+        .ok();
     project.sh(&format!("convo purge --text {SECRET} --yes; convo purge --path key.png --yes"));
     project.ok(&format!(
         "commit --assistant 'Basic {}'",
@@ -196,6 +205,7 @@ fn a_secret_goes_from_attachments_in_base64() {
     ));
 
     let export = project.ok("export --format anthropic");
+    assert!(!export.contains("SIGNED"));
     assert!(export.contains(&BASE64_URL_SAFE.encode(page("[purged]"))), "{export}");
     for kept in ["[purged]", "stays", "me:[purged]"] {
         assert!(

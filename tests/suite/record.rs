@@ -197,3 +197,22 @@ fn further_choices_are_kept_and_arguments_are_searched_as_they_read() {
         ("main@1\n".into(), "main@1\n".into())
     );
 }
+
+#[test]
+fn a_turn_keeps_the_count_of_its_first_reply_however_that_came() {
+    let response = |tokens: u32| {
+        let message = json!({"role": "assistant", "content": "ok"});
+        json!({"choices": [{"message": message}], "usage": {"prompt_tokens": tokens}}).to_string()
+    };
+    for script in [
+        "convo add -F first; convo commit -F second",
+        "convo commit -F first -F second",
+        "convo commit -F first; convo commit --amend -F second",
+    ] {
+        let project = Project::new();
+        project.write("first", response(100));
+        project.write("second", response(900));
+        project.sh(script);
+        assert_eq!(project.json("show")["metadata"]["usage"]["prompt_tokens"], 100, "{script}");
+    }
+}

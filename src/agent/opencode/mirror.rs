@@ -11,9 +11,8 @@ use std::path::{Path, PathBuf};
 use rusqlite::{Connection, OpenFlags, Params};
 use serde_json::json;
 
-use crate::agent::draft::with;
 use crate::agent::is_within;
-use crate::format::json::{self, Json, quote};
+use crate::format::json::{self, Json, quote, with};
 use crate::format::read::is_file_name;
 use crate::repo::{STORE_FOLDER, side_files};
 use crate::{Context, Error, Result};

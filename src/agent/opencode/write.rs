@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::{AGENT, mirror};
 use crate::Result;
-use crate::agent::draft::{Draft, with};
+use crate::agent::draft::Draft;
 use crate::agent::{Launch, settings};
 use crate::format::Provider;
-use crate::format::json::{self, Json, Object, quote};
+use crate::format::json::{self, Json, Object, quote, with};
 use crate::format::write::{Line, RepairKind, Said, Transcript};
 use crate::message::{CallResult, Part};
 use crate::object::Role;

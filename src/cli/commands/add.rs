@@ -20,19 +20,20 @@ pub struct Args {
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
-    let records = args.messages.read()?.records;
-    if records.is_empty() {
+    let supplied = args.messages.read()?;
+    let added = supplied.records.len();
+    if added == 0 {
         return Err(Error::usage("there is nothing to add")
             .with_hint("give a message, as in `convo add --user TEXT`"));
     }
     let repo = shell.repo()?;
     let is_new = repo.settings.branch.is_some() && repo.view()?.is_line_unknown()?;
-    let queued = repo.add(&records, args.channel.as_deref(), &args.labels)?;
+    let queued = repo.add(&supplied, args.channel.as_deref(), &args.labels)?;
     if let Some(branch) = repo.settings.branch.as_ref().filter(|_| is_new) {
         shell.note(format_args!(
             "Started a new, empty conversation on {branch}. It is listed from its first commit on."
         ));
     }
-    let text = format!("Queued {}; the queue has {queued}", count(records.len(), "message"));
-    shell.result(&QueuedJson { added: records.len(), queued }, text)
+    let text = format!("Queued {}; the queue has {queued}", count(added, "message"));
+    shell.result(&QueuedJson { added, queued }, text)
 }

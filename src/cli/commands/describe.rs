@@ -3,7 +3,6 @@ use convo::history::rewrite::Rewriting;
 
 use crate::cli::editor::Editor;
 use crate::cli::input;
-use crate::cli::interrupt::while_editing;
 use crate::cli::rewriting::{DryRun, held, pinned};
 use crate::cli::shell::Shell;
 
@@ -34,7 +33,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let view = repo.view()?;
     let (repo, turn) = (held(&view)?, view.own_turn(&args.revision)?);
     Editor::session(|editor| {
-        let description = while_editing(|| editor.edit(&repo, ".txt", &turn.facts.description))?;
+        let description = editor.edit(&repo, ".txt", &turn.facts.description)?;
         shell.rewrite(
             &repo,
             &Rewriting::Describe { revision: pinned(Some(&turn)), description },

@@ -3,7 +3,6 @@ use convo::history::rewrite::{RewriteOptions, Rewriting, Which};
 
 use crate::cli::editor::Editor;
 use crate::cli::input;
-use crate::cli::interrupt::while_editing;
 use crate::cli::rewriting::{DryRun, held, pinned};
 use crate::cli::shell::Shell;
 
@@ -43,8 +42,7 @@ pub struct Args {
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let given = args.text.as_deref().map(input::text_or_stdin).transpose()?;
-    let which =
-        if args.system { Which::System } else { args.message.map_or(Which::Main, Which::Number) };
+    let which = Which::new(args.system, args.message)?;
     let (repo, options) = (
         shell.repo()?,
         RewriteOptions { files: args.files, force: args.force, ..args.run.options() },
@@ -57,8 +55,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let (repo, turn) = (held(&view)?, view.own_turn(&revision)?);
     let text = view.editable_text(&turn, which)?;
     Editor::session(|editor| {
-        let (revision, text) =
-            (pinned(Some(&turn)), while_editing(|| editor.edit(&repo, ".md", &text))?);
+        let (revision, text) = (pinned(Some(&turn)), editor.edit(&repo, ".md", &text)?);
         shell.rewrite(&repo, &Rewriting::Edit { revision, which, text, truncate }, options)
     })
 }

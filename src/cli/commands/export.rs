@@ -57,10 +57,10 @@ pub struct Args {
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let repo = shell.repo()?;
     let view = repo.view()?;
-    let tip = view.resolve(&args.revision)?;
     let line = view.line_named(&args.revision)?;
     let output = args.output.filter(|path| path != Path::new("-"));
     if args.original {
+        view.resolve(&args.revision)?;
         let not_one =
             || Error::usage(format!("--original takes a branch, and {} is a turn", args.revision));
         let branch = line.as_ref().and_then(Line::branch).ok_or_else(not_one)?;
@@ -70,16 +70,11 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let options = ExportOptions {
         full: args.full,
         request: args.request,
-        queued: if args.queued {
-            view.queued_on(line.as_ref(), &args.revision)?
-        } else {
-            Vec::new()
-        },
         channel: args.channel.clone(),
         max_tokens: args.max_tokens,
+        ..ExportOptions::default()
     };
-    let mut export = view.export(tip.as_ref(), options)?;
-    export.transcript.title = line.map_or(args.revision, |line| line.to_string());
+    let export = view.export_named(&args.revision, args.queued, options)?;
     let format = args.format.as_deref().or(output.as_deref().and_then(format_of));
     let target = format.map_or(Ok(export.default_target), Target::named)?;
     let written = target.write(&export.transcript);

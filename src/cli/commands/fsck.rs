@@ -1,3 +1,5 @@
+use std::process::ExitCode;
+
 use convo::repo::Affected;
 use convo::{Error, Result};
 
@@ -20,6 +22,10 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let total = format!("{} sound; {verdict}", count(checked.objects, "object"));
     let lines: Vec<_> =
         damage.chain(checked.affected.iter().map(affected)).chain(repairs).chain([total]).collect();
+    if !checked.damage.is_empty() {
+        // This holds even if nobody reads to the end.
+        shell.exit_code = ExitCode::FAILURE;
+    }
     shell.result(&checked, Safe::lines(&lines.join("\n")))?;
     if checked.damage.is_empty() {
         return Ok(());

@@ -114,7 +114,8 @@ fn warn_of_gaps(hooks: &Hooks, shell: &Shell) -> Result<()> {
 }
 
 fn make_store(project: &Path, shell: &Shell) -> Result<Repo> {
-    let (repo, captured) = Repo::create_tracking(project, Default::default(), shell.settings()?)?;
+    let (repo, captured) =
+        super::init::create_tracking(project, Default::default(), shell.settings()?)?;
     shell.note(format_args!(
         "Made a convo store in {}, with a snapshot of the files.",
         project.display()

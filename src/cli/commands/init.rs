@@ -1,9 +1,9 @@
 use std::path::{Path, PathBuf};
 
-use convo::repo::{NewFolders, STORE_FOLDER};
+use convo::repo::{Captured, NewFolders, STORE_FOLDER};
 use convo::store::Location;
 use convo::store::engine::EngineKind;
-use convo::{Error, Repo, Result};
+use convo::{Error, Repo, Result, Settings};
 use serde_json::json;
 
 use crate::cli::interrupt;
@@ -37,9 +37,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
         Some(location) => Repo::create_at(location, args.engine, settings)?,
         None if args.no_files => Repo::create_in(project, args.engine, settings)?,
         None => {
-            let new_folders = NewFolders::at(project, false);
-            let create = || Repo::create_tracking(project, args.engine, settings);
-            let (repo, captured) = interrupt::tidying(move || new_folders.remove(), create)?;
+            let (repo, captured) = create_tracking(project, args.engine, settings)?;
             not_captured = captured.not_captured;
             repo
         }
@@ -60,4 +58,17 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let json = json!({"store": folder, "engine": engine, "tracks_files": tracks_files});
     let files = if tracks_files { ", with a snapshot of the files" } else { "" };
     shell.result(&json, format_args!("Made a convo store in {}{files}", Safe::line(&folder)))
+}
+
+/// The first snapshot may take long, and an interrupt then leaves no half-made store.
+pub fn create_tracking(
+    project: &Path,
+    engine: EngineKind,
+    settings: Settings,
+) -> Result<(Repo, Captured)> {
+    let new_folders = NewFolders::at(project, false);
+    interrupt::tidying(
+        move || new_folders.remove(),
+        || Repo::create_tracking(project, engine, settings),
+    )
 }

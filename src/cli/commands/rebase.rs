@@ -7,7 +7,6 @@ use convo::{Context, Result};
 
 use crate::cli::editor::Editor;
 use crate::cli::input;
-use crate::cli::interrupt::while_editing;
 use crate::cli::render::Safe;
 use crate::cli::rewriting::{MoveArgs, held, pinned};
 use crate::cli::shell::Shell;
@@ -63,8 +62,7 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let (upstream, onto) = (pin(&args.upstream)?, args.onto.as_deref().map(pin).transpose()?);
     let (repo, written_at) = (held(&view)?, view.tip_id(view.line())?);
     Editor::session(|editor| {
-        let mut edit =
-            |suffix: &str, text: &str| while_editing(|| editor.edit(&repo, suffix, text));
+        let mut edit = |suffix: &str, text: &str| editor.edit(&repo, suffix, text);
         let text = given.map_or_else(|| edit("-todo", &list(&turns)), Ok)?;
         let name = args.todo.as_deref().map_or("the list".to_owned(), input::name);
         // The view is older than the editor, so turn numbers mean what they did in the list.

@@ -102,9 +102,7 @@ fn replay(args: &Args, temporary: Option<&Path>, shell: &mut Shell) -> Result<()
     };
 
     let outcome = replay.finish()?;
-    let is_complete = outcome.unasked.is_empty() && outcome.files.iter().all(Vec::is_empty);
-    let keeps_to_record = outcome.departures.is_empty() && (is_complete || status.is_none());
-    if !keeps_to_record {
+    if !outcome.keeps_to_record(status.is_some()) {
         shell.exit_code = ExitCode::from(DEPARTED);
     } else if status.is_some_and(|status| !status.success()) {
         shell.exit_code = ExitCode::FAILURE;
@@ -113,7 +111,7 @@ fn replay(args: &Args, temporary: Option<&Path>, shell: &mut Shell) -> Result<()
         shell.warn(format_args!("the command failed ({failed})"));
     }
     if shell.wants_json() {
-        let same = keeps_to_record && is_complete && outcome.tolerated == 0;
+        let same = outcome.is_same();
         let exit_code = status.and_then(|status| status.code());
         return shell.out.json(&OutcomeJson { same, outcome: &outcome, exit_code });
     }
@@ -173,7 +171,7 @@ fn report(outcome: &Outcome, ran_command: bool, shell: &mut Shell) -> Result<()>
         facts.push(format!("{} unlike the record", count(*tolerated, "request")));
     }
     facts.extend(unasked.first().map(|turn| format!("turn {turn} never asked for")));
-    let verdict = if facts.len() == 1 { "as recorded" } else { "not as recorded" };
+    let verdict = if outcome.has_same_messages() { "as recorded" } else { "not as recorded" };
     writeln!(shell.out, "Messages: {verdict} ({})", facts.join(", "))?;
     match files.as_deref() {
         None if ran_command => writeln!(shell.out, "Files: no snapshot to compare with"),

@@ -45,10 +45,7 @@ pub fn count(number: impl TryInto<u64>, noun: &str) -> String {
 
 /// `12,345`
 pub fn thousands(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", thousands(number / 1000), number % 1000),
-    }
+    indicatif::HumanCount(number).to_string()
 }
 
 /// `1,200 tokens` as a provider counted them, or `~1,200 tokens (estimate)`.

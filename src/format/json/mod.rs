@@ -296,3 +296,10 @@ fn from_wtf8(bytes: &[u8]) -> Cow<'_, str> {
     let mark = |invalid: &[u8]| if invalid == [0xED] { "\u{FFFD}" } else { "" };
     bytes.utf8_chunks().flat_map(|chunk| [chunk.valid(), mark(chunk.invalid())]).collect()
 }
+
+/// An object with these members set, and its others as they were written.
+pub fn with(old: &Object, members: &[(&str, String)]) -> String {
+    let others = old.0.iter().filter(|(key, _)| members.iter().all(|(set, _)| set != key));
+    let others = others.map(|(key, value)| (&**key, value.raw()));
+    object(members.iter().map(|(key, value)| (*key, &**value)).chain(others))
+}

@@ -10,9 +10,6 @@ use crate::repo::{Line, RefName, RefValue, Transaction};
 use crate::store::Store;
 use crate::{Error, Result, View};
 
-const CURSOR: &str = "cursor";
-/// Named by a cursor's key and a file's name. It holds that file's source.
-pub const SIDECAR: &str = "sidecar";
 /// Named by a branch that the user moved. The data is the branch that took its source's later turns.
 const DIVERTED: &str = "diverted";
 
@@ -92,12 +89,12 @@ impl Cursor {
     }
 
     pub fn load(view: &View, key: &str) -> Result<Option<Self>> {
-        view.get(&RefName::new(CURSOR, key))?.map(Self::decode).transpose()
+        view.get(&RefName::new(RefName::CURSOR, key))?.map(Self::decode).transpose()
     }
 
     /// Every cursor, with its key.
     pub fn all(view: &View) -> Result<Vec<(String, Self)>> {
-        let cursors = view.list(CURSOR, "")?.into_iter();
+        let cursors = view.list(RefName::CURSOR, "")?.into_iter();
         cursors.map(|(name, value)| Ok((name.name().into(), Self::decode(value)?))).collect()
     }
 
@@ -116,7 +113,10 @@ impl Cursor {
             is_awaited: self.is_awaited,
             is_handed_on: self.is_handed_on,
         };
-        tx.set(RefName::new(CURSOR, key), Some(RefValue { ids, data: codec::encode(&stored) }));
+        tx.set(
+            RefName::new(RefName::CURSOR, key),
+            Some(RefValue { ids, data: codec::encode(&stored) }),
+        );
     }
 
     fn decode(RefValue { mut ids, data }: RefValue) -> Result<Self> {
@@ -158,7 +158,7 @@ impl Cursor {
     }
 
     pub fn delete(tx: &mut Transaction, key: &str) {
-        tx.set(RefName::new(CURSOR, key), None);
+        tx.set(RefName::new(RefName::CURSOR, key), None);
     }
 
     /// Sends later turns to `side`, and leaves word of it for `status`.

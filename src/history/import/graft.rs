@@ -19,7 +19,7 @@ use crate::object::{
 };
 use crate::repo::{Line, Transaction};
 use crate::store::{Store, StoredCommit};
-use crate::{Result, format};
+use crate::{Result, View, format};
 
 /// Where commits go.
 pub struct Target<'a, 'repo, 'f> {
@@ -145,7 +145,7 @@ impl Graft {
             };
             self.known = Known::of(store, cursor.tips())?;
             let is_expected = cursor.adoption.is_some() || cursor.is_awaited;
-            if is_expected || self.known.closest(store, parent, first)?.is_some() {
+            if is_expected || self.known.closest(target.tx, parent, first)?.is_some() {
                 self.origin.clear();
                 return self.identify(target, key, Some(cursor));
             }
@@ -203,7 +203,7 @@ impl Graft {
             return target.tx.store().commit(commit);
         }
         let is_own = self.origin.is_empty();
-        let (likeness, old) = match self.known.closest(target.tx.store(), parent_id, &draft)? {
+        let (likeness, old) = match self.known.closest(target.tx, parent_id, &draft)? {
             Some((Likeness::SaysLess, old)) if is_last && is_own => return Ok(old),
             // An older copy lacks the last notes.
             Some((Likeness::SaysTheSame, old))
@@ -266,7 +266,8 @@ impl Graft {
         }
         self.origin.clear();
         if let Some((_, unclaimed)) = &mut self.unclaimed {
-            unclaimed.retain(|record| !records.contains(record));
+            let stored = target.tx.purged().clean_records(&records);
+            unclaimed.retain(|record| !stored.contains(record));
         }
         target.annotate(&records, &mut facts, is_last)?;
         let commit = target.tx.append(parent, &records, facts)?;
@@ -332,10 +333,11 @@ impl Known {
     /// The commit after `parent` that is most like `draft`. Only a leaf can have grown.
     fn closest(
         &self,
-        store: &Store,
+        view: &View,
         parent: Option<CommitId>,
         draft: &Draft,
     ) -> Result<Option<(Likeness, StoredCommit)>> {
+        let store = view.store();
         let Some(candidates) = self.0.get(&parent) else { return Ok(None) };
         let (turn, time) = (Turn::of(&draft.records).id(), draft.facts.time);
         let mut identical = Vec::new();
@@ -349,7 +351,7 @@ impl Known {
         if let Some((_, commit)) = identical.into_iter().min_by_key(|(rank, _)| *rank) {
             return Ok(Some((Likeness::Identical, commit)));
         }
-        let (new, mut found) = (said(&draft.records), Vec::new());
+        let (new, mut found) = (said(&view.purged().clean_records(&draft.records)), Vec::new());
         for candidate in candidates.iter().filter(|one| !one.is_taken) {
             let commit = store.commit(candidate.id)?;
             let (old, is_leaf) = (said(&store.records(&commit)?), self.is_leaf(commit.id));

@@ -4,10 +4,10 @@ use std::fs::{self, File};
 use std::io::{BufReader, BufWriter, Read, Write};
 use std::path::{Component, Path, PathBuf};
 
-use super::cursor::{Cursor, SIDECAR};
+use super::cursor::Cursor;
 use crate::history::list;
 use crate::object::{Encoding, Piece, Source, SourceId};
-use crate::repo::Line;
+use crate::repo::{Line, RefName};
 use crate::store::Store;
 use crate::{Context, Error, Result, View};
 
@@ -74,7 +74,7 @@ impl View<'_> {
         }
         let prefix = format!("{key}#/");
         let mut sidecars = Vec::new();
-        for (name, value) in self.list(SIDECAR, &prefix)? {
+        for (name, value) in self.list(RefName::SIDECAR, &prefix)? {
             let path = PathBuf::from(&name.name()[prefix.len()..]);
             if !path.components().all(|part| matches!(part, Component::Normal(_))) {
                 return Err(Error::damaged(format!(

@@ -18,6 +18,16 @@ pub enum Which {
     System,
 }
 
+impl Which {
+    pub fn new(system: bool, number: Option<usize>) -> Result<Self> {
+        match (system, number) {
+            (true, Some(_)) => Err(Error::usage("name the system prompt or a message, not both")),
+            (true, None) => Ok(Self::System),
+            (false, number) => Ok(number.map_or(Self::Main, Self::Number)),
+        }
+    }
+}
+
 impl View<'_> {
     /// The text that an edit of this message would replace.
     pub fn editable_text(&self, turn: &StoredCommit, which: Which) -> Result<String> {

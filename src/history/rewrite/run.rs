@@ -6,11 +6,12 @@ use super::standing::{is_setup, is_system};
 use super::window::Trail;
 use super::{Outcome, files};
 use crate::Result;
+use crate::format::{USAGE, join_metadata};
 use crate::history::keyed;
 use crate::object::{
     Commit, CommitId, Facts, FileChange, IdMap, Link, Record, Rewrite, Role, TreeId,
 };
-use crate::repo::{Transaction, USAGE, join_metadata, summarize};
+use crate::repo::{Transaction, summarize};
 use crate::store::StoredCommit;
 
 /// Returns the new tip, and what became of each turn that did not stay as it was.

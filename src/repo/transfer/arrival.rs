@@ -193,7 +193,7 @@ impl Arrival {
                 "it needs object {}, which it does not hold and this store lacks",
                 id.short()
             ))
-            .with_hint("a bundle of a range needs the turns before it; anything else is damaged")),
+            .with_hint("a bundle of a range needs the turns before it, and if those were purged, a whole bundle is needed; anything else is damaged")),
         }
     }
 }

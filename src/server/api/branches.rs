@@ -80,8 +80,16 @@ pub fn fork(call: &Call, Fork { from, force }: Fork) -> Result<PositionJson> {
     position(call, &call.repo.create_branch(call.part("branch"), &from.text(), force)?)
 }
 
-pub fn delete(call: &Call, _: Nothing) -> Result<DeletedJson> {
-    Ok(DeletedJson::new(&call.repo.delete_branch(call.part("branch"), false)?))
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(example = serde_json::json!({"force": false}))]
+pub struct Delete {
+    /// Delete its queued messages with it.
+    force: bool,
+}
+
+pub fn delete(call: &Call, Delete { force }: Delete) -> Result<DeletedJson> {
+    Ok(DeletedJson::new(&call.repo.delete_branch(call.part("branch"), force)?))
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -161,9 +169,9 @@ pub struct Enqueue {
 }
 
 pub fn queue(call: &Call, Enqueue { messages, channel, labels }: Enqueue) -> Result<QueuedJson> {
-    let records = read_messages(&messages)?.records;
-    let queued = call.repo.add(&records, channel.as_deref(), &labels)?;
-    Ok(QueuedJson { added: records.len(), queued })
+    let supplied = read_messages(&messages)?;
+    let queued = call.repo.add(&supplied, channel.as_deref(), &labels)?;
+    Ok(QueuedJson { added: supplied.records.len(), queued })
 }
 
 #[derive(Deserialize, JsonSchema)]

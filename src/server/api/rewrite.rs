@@ -44,8 +44,7 @@ pub enum Rewrite {
 pub fn rewrite(call: &Call, rewrite: Rewrite) -> Result<RewrittenJson> {
     let rewriting = match rewrite {
         Rewrite::Edit { turn, text, message, system, truncate } => {
-            let which =
-                if system { Which::System } else { message.map_or(Which::Main, Which::Number) };
+            let which = Which::new(system, message)?;
             Rewriting::Edit { revision: turn.text(), which, text, truncate }
         }
         Rewrite::Drop { turns } => Rewriting::Drop { ranges: Revision::texts(turns) },

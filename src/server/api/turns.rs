@@ -11,7 +11,6 @@ use super::paging::{Limit, Page};
 use crate::format::json::quote;
 use crate::format::write::{Repair, TARGETS, Target};
 use crate::history::ExportOptions;
-use crate::repo::Line;
 use crate::report::{CommitJson, DiffJson, PrunedJson, TurnJson, raw};
 use crate::server::route::{Call, Nothing};
 use crate::store::StoredCommit;
@@ -82,12 +81,8 @@ pub struct Exported {
 
 pub fn export(call: &Call, exporting: Exporting) -> Result<Exported> {
     let Exporting { format, full, request, queued, channel, max_tokens } = exporting;
-    let ((view, tip), revision) = (call.turn()?, call.part("rev"));
-    let line = view.line_named(revision)?;
-    let queued = if queued { view.queued_on(line.as_ref(), revision)? } else { Vec::new() };
-    let options = ExportOptions { full, request, queued, channel, max_tokens };
-    let mut export = view.export(tip.as_ref(), options)?;
-    export.transcript.title = line.as_ref().map_or(revision.to_owned(), Line::to_string);
+    let options = ExportOptions { full, request, channel, max_tokens, ..ExportOptions::default() };
+    let export = call.repo.view()?.export_named(call.part("rev"), queued, options)?;
     let target = format.as_deref().map_or(Ok(export.default_target), Target::named)?;
     let written = target.write(&export.transcript);
     Ok(Exported {
@@ -152,7 +147,7 @@ pub fn diff(
     }
     let files = || match new {
         Some(turn) if from.is_none() => view.changed_files(turn),
-        _ => view.diff_files(view.needed_files_at(old)?, view.needed_files_at(new)?, &[]),
+        _ => view.diff_snapshots(old, new, &[]),
     };
     let files = match only {
         Aspect::All => if_stored(files())?,

@@ -63,21 +63,14 @@ pub fn editable_text(call: &Call, _: Nothing) -> Result<String> {
 }
 
 fn turn(view: &View, commit: &StoredCommit) -> Result<Turn> {
-    let (store, after) = (view.store(), &commit.facts);
-    let before = store.parent(commit)?.map(|parent| parent.facts).unwrap_or_default();
-    let changed = |before, after| -> Result<Vec<String>> {
-        let keys = keyed::changes(store, before, after)?.into_keys();
-        Ok(keys.map(|key| String::from_utf8_lossy(&key).into_owned()).collect())
-    };
+    let (store, parent) = (view.store(), view.store().parent(commit)?);
+    let before = parent.as_ref().and_then(|parent| parent.facts.artifacts);
+    let artifacts = keyed::changes(store, before, commit.facts.artifacts)?.into_keys();
     Ok(Turn {
         commit: CommitJson::named(view, commit)?,
         messages: store.records(commit)?.iter().flat_map(messages).collect(),
-        state: [
-            changed(before.state, after.state)?,
-            changed(before.shared_state, after.shared_state)?,
-        ]
-        .concat(),
-        artifacts: changed(before.artifacts, after.artifacts)?,
+        state: view.changed_state_keys(parent.as_ref(), Some(commit))?,
+        artifacts: artifacts.map(|key| String::from_utf8_lossy(&key).into_owned()).collect(),
         files: FileJson::each(&if_stored(view.changed_files(commit))?),
     })
 }

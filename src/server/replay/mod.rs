@@ -66,6 +66,27 @@ pub struct Outcome {
     pub files: Option<Vec<DifferingFile>>,
 }
 
+impl Outcome {
+    /// Whether every reply was asked for, in the recorded words.
+    pub fn has_same_messages(&self) -> bool {
+        self.unasked.is_empty() && self.departures.is_empty() && self.tolerated == 0
+    }
+
+    pub fn is_same(&self) -> bool {
+        self.has_same_messages() && self.has_same_files()
+    }
+
+    /// Whether no request was refused and, if the run `has_ended` by itself, it came as far as the record.
+    pub fn keeps_to_record(&self, has_ended: bool) -> bool {
+        self.departures.is_empty()
+            && (!has_ended || self.unasked.is_empty() && self.has_same_files())
+    }
+
+    fn has_same_files(&self) -> bool {
+        self.files.iter().all(Vec::is_empty)
+    }
+}
+
 impl Replay {
     /// Reads the conversation that ends at `tip`.
     pub fn new(repo: &Repo, tip: &StoredCommit, options: ReplayOptions) -> Result<Self> {

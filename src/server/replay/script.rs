@@ -166,7 +166,7 @@ impl Script {
             said: Message::new(Role::Assistant, Vec::new()),
             records: Vec::new(),
             exchanges: Vec::new(),
-            usage: metadata.get("usage").and_then(|json| format::usage(json)),
+            usage: metadata.get(format::USAGE).and_then(|json| format::usage(json)),
         }
     }
 }

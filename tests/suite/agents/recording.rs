@@ -230,3 +230,45 @@ fn import_finds_only_this_projects_sessions() {
     project.write(format!("{}-2/other.jsonl", claude.file.parent().unwrap().display()), other);
     assert_eq!(project.json("import --agent claude-code")["branch"], claude.branch());
 }
+
+#[test]
+fn turns_that_op_restore_went_back_past_keep_their_snapshots() {
+    let project = tracked();
+    let mut claude = Claude::new(&project, 'a');
+    claude.make("a");
+    let operation = project.json("op log -n 1")["id"].clone();
+    claude.make("b");
+    project.ok(&format!("op restore {operation}"));
+    claude.make("c");
+    assert_eq!(project.previews(&claude.branch()).len(), 3);
+    assert_eq!(changes(&project, &format!("{}-continued", claude.branch()))[4], "b by Agent");
+}
+
+#[test]
+fn a_call_that_holds_a_purged_secret_keeps_its_changes() {
+    let project = tracked();
+    project.ok("purge --text hunter2hunter2 --ahead --yes");
+    let mut claude = Claude::new(&project, 'a');
+    claude.prompt("go");
+    let input = json!({"command": "login hunter2hunter2"});
+    claude
+        .say("assistant", json!([{"type": "tool_use", "id": "t", "name": "Bash", "input": input}]));
+    claude.flush();
+    claude
+        .hook("PreToolUse", json!({"tool_use_id": "t", "tool_name": "Bash", "tool_input": input}));
+    project.write("made", "");
+    claude.end("t");
+    claude.answer("done");
+    assert_eq!(changes(&project, "HEAD"), ["", "made by Agent", ""]);
+    assert_eq!(project.json_lines("log --all").len(), 3);
+}
+
+#[test]
+fn a_copy_of_the_project_does_not_follow_the_originals_agent() {
+    let project = tracked();
+    let mut claude = Claude::new(&project, 'a');
+    claude.make("a");
+    project.sh("cp -a . ../copy");
+    claude.make("b");
+    assert_eq!(project.json("-C ../copy status")["turn"], 3);
+}

@@ -188,7 +188,7 @@ impl<'a, 'repo, 'f> Importer<'a, 'repo, 'f> {
             }
             for (name, source) in sidecars {
                 let name = format!("{}#/{}", pending.key, name.display());
-                self.tx.set(RefName::new(cursor::SIDECAR, &name), Some(RefValue::to(source)));
+                self.tx.set(RefName::new(RefName::SIDECAR, &name), Some(RefValue::to(source)));
             }
             let related = !self.reading.is_empty()
                 || number == WITHIN_ANOTHER

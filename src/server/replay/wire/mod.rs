@@ -20,8 +20,7 @@ mod openai_responses;
 use axum::http::{StatusCode, Uri};
 
 pub use self::openai_responses::number_of_response;
-use crate::agent::with;
-use crate::format::json::{self, Json, Object, quote};
+use crate::format::json::{self, Json, Object, quote, with};
 use crate::format::{self, Provider};
 use crate::message::{Message, Usage};
 use crate::object::{Record, Role};
