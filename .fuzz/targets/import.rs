@@ -9,6 +9,7 @@ use convo::format::read::Reader;
 use convo::history::import::{Change, ImportOptions, Origin};
 use convo_fuzz::{assert_sound, empty, export, file, is_json};
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
+use serde_json::value::RawValue;
 
 static FORMAT: LazyLock<Option<&Reader>> =
     LazyLock::new(|| std::env::var("FORMAT").ok().map(|name| Reader::named(&name).unwrap()));
@@ -26,7 +27,9 @@ fuzz_target!(|text: &[u8]| {
     let Some(last) = report.conversations.last() else { return };
 
     for json in export(&repo, Some(last.id)).unwrap() {
-        assert!(is_json(json.as_bytes()), "an export is malformed: {json}");
+        // This reads to any depth. An export wraps a message that may itself be at the limit.
+        let parsed = serde_json::from_str::<&RawValue>(&json);
+        assert!(parsed.is_ok(), "an export is malformed: {json}");
     }
     let (view, mut original) = (repo.view().unwrap(), Vec::new());
     let source = view.original(&last.branch, false).unwrap().source;
