@@ -98,6 +98,8 @@ fn json_may_nest_120_deep() {
     }
     write(120);
     commands.iter().for_each(|command| drop(project.sh(&format!("convo {command}"))));
+    let export = project.ok("export deep --format openai-responses");
+    assert!(serde_json::from_str::<&serde_json::value::RawValue>(&export).is_ok(), "{export}");
 }
 
 #[test]

@@ -8,7 +8,8 @@ use std::path::Path;
 
 use bytes::Bytes;
 
-use super::graft::{Graft, Target, said};
+use super::graft::{Graft, Target};
+use super::said::said;
 use super::turns::Turns;
 use super::walk::Listed;
 use super::{Change, ImportOptions, ImportReport, Imported, Origin, walk};

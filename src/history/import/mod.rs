@@ -11,6 +11,7 @@ mod importer;
 mod into;
 mod names;
 mod original;
+mod said;
 mod settle;
 mod turns;
 mod walk;

@@ -13,6 +13,9 @@ use crate::store::engine::{Batch, Key, Range, Write};
 
 pub type Refs = Vec<(RefName, RefValue)>;
 
+/// What is stored under each ref's key, if anything.
+type Rows = IdMap<Key, Option<Vec<u8>>>;
+
 /// What the log says of each ref.
 type Log = IdMap<RefName, Logged>;
 
@@ -28,41 +31,19 @@ impl Repo {
     /// Mends the refs and returns them. What they and the operations name is added to `wanted`.
     pub(super) fn check_refs(&self, wanted: &mut IdSet<Id>, checked: &mut Checked) -> Result<Refs> {
         let log = self.read_log(wanted)?;
-        let (mut rows, mut doubted) = (self.read_rows()?, BTreeSet::new());
         let expected = log.keys().cloned().chain([RefName::head(), RefName::config()]);
-        for name in expected {
-            rows.entry(name.key()).or_default();
-        }
-        for (key, stored) in &rows {
+        let mut rows = Rows::from_iter(expected.map(|name| (name.key(), None)));
+        let stored = self.store.engine().rows(Range::prefix(&RefName::all().key()))?;
+        rows.extend(stored.into_iter().map(|(key, row)| (key, Some(row))));
+        let is_doubted = |(key, stored): &(&Key, &Option<Vec<u8>>)| {
             let name = RefName::from_key(key);
-            if RefRow::decode(&name, stored.clone())
-                .map_or(true, |row| is_wrong(&name, &row, log.get(&name)))
-            {
-                doubted.insert(key.clone());
-            }
-        }
+            let row = RefRow::decode(&name, Option::clone(stored));
+            row.map_or(true, |row| is_wrong(&name, &row, log.get(&name)))
+        };
+        let doubted =
+            BTreeSet::from_iter(rows.iter().filter(is_doubted).map(|(key, _)| key.clone()));
         if !doubted.is_empty() || checked.may_lack_refs {
-            let indexed = names::tips(&self.store)?;
-            doubted.extend(
-                indexed
-                    .keys()
-                    .map(RefName::key)
-                    .filter(|key| rows.get(key).is_none_or(Option::is_none)),
-            );
-            // A writer may have come between the two reads.
-            let later = self.read_log(wanted)?;
-            let mut restored = 0;
-            for key in doubted {
-                let name = RefName::from_key(&key);
-                if later.get(&name) == log.get(&name) {
-                    let write = mend(&name, log.get(&name), indexed.get(&name).copied(), checked);
-                    let is_put = !matches!(write, Write::Delete);
-                    let expected = vec![(key.clone(), rows.remove(&key).flatten())];
-                    let batch = Batch { expected, writes: vec![(key, write)], entry: None };
-                    restored += self.store.repair(batch)? * usize::from(is_put);
-                }
-            }
-            checked.note_repairs(restored, "refs");
+            self.mend_refs(doubted, rows, &log, checked)?;
         }
         self.give_head_its_branch()?;
         checked.note_repairs(self.rebuild_names()?, "rows of the index of names");
@@ -71,9 +52,31 @@ impl Repo {
         Ok(refs)
     }
 
-    fn read_rows(&self) -> Result<IdMap<Key, Option<Vec<u8>>>> {
-        let stored = self.store.engine().rows(Range::prefix(&RefName::all().key()))?;
-        Ok(stored.into_iter().map(|(key, row)| (key, Some(row))).collect())
+    /// Writes the `doubted` rows anew, and those that only the index of names still knows of.
+    fn mend_refs(
+        &self,
+        mut doubted: BTreeSet<Key>,
+        mut rows: Rows,
+        log: &Log,
+        checked: &mut Checked,
+    ) -> Result<()> {
+        let indexed = names::tips(&self.store)?;
+        let is_missing = |key: &Key| rows.get(key).is_none_or(Option::is_none);
+        doubted.extend(indexed.keys().map(RefName::key).filter(is_missing));
+        // A writer may have come between the reading of the log and that of the rows.
+        let (later, mut restored) = (self.read_log(&mut IdSet::default())?, 0);
+        for key in doubted {
+            let name = RefName::from_key(&key);
+            if later.get(&name) == log.get(&name) {
+                let write = mend(&name, log.get(&name), indexed.get(&name).copied(), checked);
+                let is_put = !matches!(write, Write::Delete);
+                let expected = vec![(key.clone(), rows.remove(&key).flatten())];
+                let batch = Batch { expected, writes: vec![(key, write)], entry: None };
+                restored += self.store.repair(batch)? * usize::from(is_put);
+            }
+        }
+        checked.note_repairs(restored, "refs");
+        Ok(())
     }
 
     /// Makes it an empty one if nothing is left of it.
