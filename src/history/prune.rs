@@ -10,6 +10,7 @@ impl Repo {
         self.transact_unless(dry_run, "prune", |tx| {
             let tips = tx.abandoned_through(&tx.resolve_commit(revision)?)?;
             tips.iter().for_each(|tip| tx.set(RefName::abandoned(tip.id), None));
+            super::import::forget_pruned(tx, &tips)?;
             Ok(tips)
         })
     }

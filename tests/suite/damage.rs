@@ -73,6 +73,8 @@ fn fsck_names_the_turns_that_damage_touches_and_the_rest_still_exports() {
 
     write(&repo, &key, Write::Delete);
     assert!(project.run("fsck").stdout.contains("affected: branch main, turns 1 to 2 (commit)"));
+    project.sh("convo init ../new; convo push ../new other; convo -C ../new fsck");
+    assert!(project.ok("-C ../new export other").contains("whole"));
 }
 
 #[test]

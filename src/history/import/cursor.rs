@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use bincode::{Decode, Encode};
+use foldhash::HashSet;
 
 use crate::format::read::{Bookmark, Original, Position};
 use crate::object::{BlobId, CommitId, Id, codec};
-use crate::repo::{Line, RefName, RefValue, Transaction};
-use crate::store::Store;
+use crate::repo::{Line, Named, RefName, RefValue, Transaction};
+use crate::store::{Store, StoredCommit};
 use crate::{Error, Result, View};
 
 /// Named by a branch that the user moved. The data is the branch that took its source's later turns.
@@ -219,6 +220,29 @@ pub fn rename_branch(tx: &mut Transaction, old: &Line, new: &str) -> Result<()> 
             tx.set(RefName::new(DIVERTED, new), Some(side));
         } else if side.text() == old {
             tx.set(name, Some(side.with_data(new)));
+        }
+    }
+    Ok(())
+}
+
+/// Forgets each source whose branches are gone, once the last path that they left has been `pruned`.
+/// Its cursor would otherwise keep the turns and the original for good.
+pub fn forget_pruned(tx: &mut Transaction, pruned: &[StoredCommit]) -> Result<()> {
+    let is_pruned = |path: &Named| pruned.iter().any(|tip| path.tip == Some(tip.id));
+    let (gone, kept): (Vec<_>, Vec<_>) = tx.abandoned()?.into_iter().partition(is_pruned);
+    let left_by = |paths: Vec<Named>| HashSet::from_iter(paths.into_iter().map(|path| path.note));
+    let (gone, kept) = (left_by(gone), left_by(kept));
+    for (key, cursor) in Cursor::all(tx)? {
+        let branches = || cursor.earlier_branches.iter().chain([&cursor.branch]);
+        let mut is_forgotten = branches().any(|branch| gone.contains(branch));
+        for branch in branches() {
+            is_forgotten = is_forgotten && !kept.contains(branch) && !tx.has_branch(branch)?;
+        }
+        if is_forgotten {
+            let sidecars = tx.list(RefName::SIDECAR, &format!("{key}#/"))?;
+            sidecars.into_iter().for_each(|(name, _)| tx.set(name, None));
+            tx.set(RefName::new(RefName::RECORDING, &key), None);
+            Cursor::delete(tx, &key);
         }
     }
     Ok(())

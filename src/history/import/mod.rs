@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-pub(super) use self::cursor::rename_branch;
+pub(super) use self::cursor::{forget_pruned, rename_branch};
 use self::importer::{Importer, Mode};
 pub use self::original::{OriginalFile, Sidecar};
 use crate::format::read::Reader;

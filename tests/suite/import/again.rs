@@ -162,3 +162,19 @@ fn the_original_does_not_overwrite_turns_that_were_never_imported() {
     assert!(project.fails(1, "export --original -o chat.json").contains("--force"));
     assert_eq!(project.read("chat.json"), grown);
 }
+
+#[test]
+fn a_deleted_and_pruned_conversation_is_freed_with_its_source() {
+    let project = Project::with_turns(1);
+    let objects = || project.json("gc --expire now --yes")["objects"].clone();
+    let before = objects();
+    rewrite(&project, &["a", "b"]);
+    let fork = project.id("chat");
+    rewrite(&project, &["a", "other"]);
+    let tip = project.id("chat");
+    project.sh(&format!("convo branch -d chat; convo prune {tip}"));
+    assert_eq!(project.json("import chat.json")["change"], "deleted");
+    project.ok(&format!("prune {fork}"));
+    assert_eq!(objects(), before);
+    assert_eq!(project.json("import chat.json")["change"], "new");
+}
