@@ -223,9 +223,9 @@ impl Repo {
 impl Turn {
     fn read(self) -> Result<NewTurn> {
         let supplied = self.messages.map(|Text(json)| format::read_messages(json.as_bytes()));
-        let format::Supplied { records, mut metadata } = supplied.transpose()?.unwrap_or_default();
+        let format::Supplied { records, metadata: reported } =
+            supplied.transpose()?.unwrap_or_default();
         let tools = self.tools.map(|Text(json)| format::read_tools(json.as_bytes())).transpose()?;
-        metadata.extend(self.metadata.into_iter().map(|(key, Text(json))| (key, json)));
         Ok(NewTurn {
             records: tools.into_iter().chain(records).collect(),
             state: StateUpdate {
@@ -241,7 +241,8 @@ impl Turn {
                 .into_iter()
                 .map(|(name, bytes)| (name, bytes.map(Into::into)))
                 .collect(),
-            metadata,
+            reported,
+            metadata: self.metadata.into_iter().map(|(key, Text(json))| (key, json)).collect(),
             description: self.description,
             channel: self.channel,
             labels: self.labels,

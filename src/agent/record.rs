@@ -46,7 +46,15 @@ impl Repo {
     }
 
     fn catch_up_with(&self, roster: &mut Roster, at: usize) {
-        if let Some(moment) = roster.sessions[at].overdue() {
+        let session = &mut roster.sessions[at];
+        let Some(moment) = session.overdue() else { return };
+        let is_gone =
+            || self.view().is_ok_and(|view| view.has_branch(&session.branch).is_ok_and(|has| !has));
+        // What an ended session wrote last is no reason to bring back a branch that the user has deleted.
+        if session.tip.is_some() && !session.is_live() && is_gone() {
+            session.end();
+            session.transcript = None;
+        } else {
             self.record_unasked(roster, at, &moment);
         }
     }

@@ -31,7 +31,7 @@ pub mod write;
 pub use edit::with_text;
 pub use outline::Outline;
 pub use provider::Provider;
-pub use supplied::{Supplied, read_messages, read_tools};
+pub use supplied::{RESPONSE_KEYS, Supplied, read_messages, read_tools};
 pub use usage::{USAGE, join_metadata, usage};
 pub use whole::{decode, read_whole};
 

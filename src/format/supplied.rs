@@ -8,6 +8,11 @@ use crate::message::{Message, Part};
 use crate::object::{EntryKind, Record, Role};
 use crate::{Error, Result};
 
+const MODEL: &str = "model";
+const OTHER_CHOICES: &str = "other_choices";
+/// The metadata that comes with a provider's response.
+pub const RESPONSE_KEYS: [&str; 3] = [MODEL, USAGE, OTHER_CHOICES];
+
 /// What a file of messages held.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Supplied {
@@ -73,7 +78,7 @@ impl Supplied {
             && !others.is_empty()
         {
             self.metadata.insert(
-                "other_choices".to_owned(),
+                OTHER_CHOICES.to_owned(),
                 json::array(others.iter().map(|other| other.on_one_line())),
             );
         }
@@ -110,7 +115,7 @@ impl Supplied {
         let model = body.either("model", "modelVersion").or(body.get("model_version"));
         let usage = body.either("usage", "usageMetadata").or(body.get("usage_metadata"));
         let given =
-            [("model", model), (USAGE, usage)].into_iter().filter(|(_, json)| !json.is_null());
+            [(MODEL, model), (USAGE, usage)].into_iter().filter(|(_, json)| !json.is_null());
         join_metadata(
             &mut self.metadata,
             given.map(|(key, json)| (key.into(), json.on_one_line().into())),

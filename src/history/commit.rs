@@ -33,7 +33,9 @@ pub struct NewTurn {
     pub artifacts: BTreeMap<String, Option<Bytes>>,
     /// Revisions of the subagents that this turn ran.
     pub links: Vec<String>,
-    /// Keys to raw JSON.
+    /// The metadata that came with the records, as [`format::Supplied`] has it.
+    pub reported: BTreeMap<String, String>,
+    /// Keys to raw JSON. These win over all others.
     pub metadata: BTreeMap<String, String>,
     /// Make a turn even if it holds nothing.
     pub allow_empty: bool,
@@ -183,15 +185,9 @@ impl Transaction<'_> {
                 commit: self.resolve_commit(revision)?.id,
             });
         }
-        // A count that comes with a reply is that reply's, and one without is the user's correction.
-        let has_reply =
-            new.records.iter().any(|record| record.kind.role() == Some(Role::Assistant));
+        format::join_metadata(&mut facts.metadata, new.reported.clone());
         for (key, json) in &new.metadata {
-            let given = [(key.clone(), Json::parse(json)?.on_one_line().into_owned())];
-            match has_reply {
-                true => format::join_metadata(&mut facts.metadata, given),
-                false => facts.metadata.extend(given),
-            }
+            facts.metadata.insert(key.clone(), Json::parse(json)?.on_one_line().into_owned());
         }
         if let Some(description) = &new.description {
             facts.description.clone_from(description);

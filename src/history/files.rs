@@ -36,8 +36,22 @@ impl View<'_> {
         if let Some(saved) = SavedName::parse(revision) {
             return Ok((self.saved_files(saved)?, saved.to_string()));
         }
+        let (turn, files) = self.files_of(revision)?;
+        let files = files.ok_or_else(|| Error::not_found(no_snapshot(turn.as_ref())))?;
+        Ok((files.files, name(turn.as_ref())))
+    }
+
+    /// The turn that a revision names, and its files. Those of `NAME@0` are that branch's first.
+    pub(super) fn files_of(
+        &self,
+        revision: &str,
+    ) -> Result<(Option<StoredCommit>, Option<Snapshot>)> {
         let turn = self.resolve(revision)?;
-        Ok((self.needed_files_at(turn.as_ref())?.files, name(turn.as_ref())))
+        let files = match turn {
+            Some(_) => self.files_at(turn.as_ref())?,
+            None => self.repo().seen_from(revision)?.view()?.files_at(None)?,
+        };
+        Ok((turn, files))
     }
 
     /// A file's contents, or a link's target, at the end of a turn or as an operation saved it.

@@ -1,8 +1,8 @@
 //! `add` and `queue`: a branch's mailbox, which many processes may fill at once.
 
 use super::paused;
-use crate::format::{Supplied, USAGE, join_metadata};
-use crate::object::{EntryKind, Record};
+use crate::format::{RESPONSE_KEYS, Supplied, USAGE, join_metadata};
+use crate::object::{EntryKind, Record, Role};
 use crate::repo::{Purpose, Queue};
 use crate::{Error, Repo, Result};
 
@@ -54,6 +54,9 @@ impl Repo {
             }
             let dropped = tx.store().record(queue.entries.remove(position - 1))?;
             queue.metadata.remove(USAGE);
+            if queue.entries.iter().all(|entry| entry.kind.role() != Some(Role::Assistant)) {
+                queue.metadata.retain(|key, _| !RESPONSE_KEYS.contains(&key.as_str()));
+            }
             tx.set_queue(&line, queue)?;
             Ok(dropped)
         })

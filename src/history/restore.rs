@@ -35,10 +35,12 @@ impl Transaction<'_> {
         if let Some(name) = SavedName::parse(revision) {
             self.restore_saved(name, scope.paths())?;
         } else {
-            let turn = self.resolve(revision)?;
+            let (turn, target) = self.files_of(revision)?;
             let number = turn.as_ref().map_or(0, StoredCommit::number);
             self.set_command(format!("restore from turn {number}"));
-            self.restore_files(turn.as_ref(), scope)?;
+            if self.needs_files()? {
+                self.restore_snapshot(turn.as_ref(), target, scope)?;
+            }
         }
         self.fail_if_left_alone()
     }
@@ -49,7 +51,16 @@ impl Transaction<'_> {
         if !self.needs_files()? {
             return Ok(());
         }
-        let Some(target) = self.files_at(turn)? else {
+        self.restore_snapshot(turn, self.files_at(turn)?, scope)
+    }
+
+    fn restore_snapshot(
+        &mut self,
+        turn: Option<&StoredCommit>,
+        target: Option<Snapshot>,
+        scope: Scope,
+    ) -> Result<()> {
+        let Some(target) = target else {
             self.plan().left_alone = Some(no_snapshot(turn));
             return Ok(());
         };

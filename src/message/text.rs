@@ -83,7 +83,10 @@ fn plain_text(parts: &[Part]) -> String {
 /// One short line for a turn: its prompt or reply, else its call, else whatever it has.
 pub fn preview(messages: &[Message]) -> String {
     let parts = messages.iter().flat_map(|m| m.parts.iter().map(|part| (m.role, part)));
-    let ranked = parts.filter_map(|(role, part)| Some((rank(role, part)?, part)));
+    // It is shown under the first speaker's name, so another's words come last.
+    let speaker = messages.iter().map(|message| message.role).find(|&role| role != Role::System);
+    let is_other = |role| role != Role::Tool && Some(role) != speaker;
+    let ranked = parts.filter_map(|(role, part)| Some(((is_other(role), rank(role, part)?), part)));
     ranked.min_by_key(|(rank, _)| *rank).map(|(_, part)| line(part)).unwrap_or_default()
 }
 

@@ -146,13 +146,10 @@ impl<'repo> Transaction<'repo> {
     ) -> Result<Option<StoredCommit>> {
         let left = self.leave(line, target)?;
         self.set_tip(line, target.map(|commit| commit.id))?;
-        // A path that another branch left is still that one's, which its application may go back to.
-        if let Some(name) = target.map(|target| RefName::abandoned(target.id))
-            && self
-                .get(&name)?
-                .is_some_and(|left| left.data.is_empty() || line.branch() == Some(&left.text()))
+        if let Some(target) = target
+            && !self.is_left_by_another(target.id, line)?
         {
-            self.set(name, None);
+            self.set(RefName::abandoned(target.id), None);
         }
         Ok(left)
     }
@@ -164,13 +161,31 @@ impl<'repo> Transaction<'repo> {
         successor: Option<&StoredCommit>,
     ) -> Result<Option<StoredCommit>> {
         self.check_expectation(line)?;
+        self.leave_behind(line, successor)
+    }
+
+    pub(super) fn leave_behind(
+        &mut self,
+        line: &Line,
+        successor: Option<&StoredCommit>,
+    ) -> Result<Option<StoredCommit>> {
         match self.tip_of(line)? {
             Some(tip) if !self.store().is_ancestor(&tip, successor)? => {
-                self.abandon(tip.id, line);
+                if !self.is_left_by_another(tip.id, line)? {
+                    self.abandon(tip.id, line);
+                }
                 Ok(Some(tip))
             }
             _ => Ok(None),
         }
+    }
+
+    /// A path stays with the branch that left it while that exists, since its application may go back to it.
+    fn is_left_by_another(&self, tip: CommitId, line: &Line) -> Result<bool> {
+        let owner = self.get(&RefName::abandoned(tip))?.map(|left| left.text());
+        owner
+            .filter(|owner| line.branch() != Some(owner))
+            .map_or(Ok(false), |owner| self.has_branch(&owner))
     }
 
     /// Keeps a path that no branch may hold in view of `log --all`.

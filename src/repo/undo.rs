@@ -10,7 +10,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{Operation, Purpose, Queue, RefChange, RefName, RefValue, Repo, Transaction, View};
+use super::{
+    Line, Operation, Purpose, Queue, RefChange, RefName, RefValue, Repo, Transaction, View,
+};
 use crate::object::IdSet;
 use crate::workspace::Step;
 use crate::{Error, Result};
@@ -72,7 +74,7 @@ impl Transaction<'_> {
     pub fn restore_operation(&mut self, number: u64) -> Result<Operation> {
         self.set_command(format!("op restore {number}"));
         let target = self.operation(number)?;
-        let (mut then, mut written) = (BTreeMap::new(), Vec::new());
+        let (mut then, mut written, mut recorded) = (BTreeMap::new(), Vec::new(), IdSet::default());
         for entry in self.store().journal() {
             let entry @ (later, _) = entry?;
             if later <= number {
@@ -84,23 +86,52 @@ impl Transaction<'_> {
                 ))
             })?;
             written.extend(later.files);
-            let moved = later.refs.iter().filter(|change| later.can_take_back(change));
-            then.extend(moved.map(|change| (change.name.clone(), change.old.clone())));
+            for change in later.refs.into_iter().filter(RefChange::has_moved) {
+                if later.purpose == Purpose::Recording {
+                    recorded.insert(change.name.clone());
+                }
+                // A hook wrote no files, so none go back.
+                if later.purpose != Purpose::Recording || change.name != RefName::baseline() {
+                    then.insert(change.name, change.old);
+                }
+            }
         }
         self.unwrite_files(&written)?;
-        then.into_iter().for_each(|(name, value)| self.set(name, value));
+        let (recorded, own): (Vec<_>, Vec<_>) =
+            then.into_iter().partition(|(name, _)| recorded.contains(name));
+        own.into_iter().for_each(|(name, value)| self.set(name, value));
+        // In the order of their names, abandoned paths go back before branches leave new ones.
+        recorded.into_iter().try_for_each(|(name, value)| self.unrecord(name, value))?;
         Ok(target)
+    }
+
+    /// Puts back a ref that a hook has moved. What the hook read stays read, and its turns stay in view.
+    /// Otherwise the next hook would record them again, after whatever was gone back to and with no files.
+    fn unrecord(&mut self, name: RefName, old: Option<RefValue>) -> Result<()> {
+        match name.namespace() {
+            RefName::CURSOR | RefName::SIDECAR | RefName::RECORDING => return Ok(()),
+            RefName::BRANCH => {
+                let line = Line::Branch(name.name().to_owned());
+                let target = self.store().tip(old.as_ref().and_then(RefValue::id))?;
+                self.leave_behind(&line, target.as_ref())?;
+            }
+            _ => {}
+        }
+        self.set(name, old);
+        Ok(())
     }
 
     /// Returns every ref that an operation moved to its old value, or fails if one has moved again.
     /// The files that it wrote go back too, with later edits merged in.
     fn take_back(&mut self, operation: &Operation) -> Result<()> {
         self.prefetch(operation.refs.iter().map(|change| change.name.clone()))?;
-        let mut baseline_steps = Vec::new();
+        let (mut baseline_steps, is_recording) =
+            (Vec::new(), operation.purpose == Purpose::Recording);
         for change in &operation.refs {
             let current = self.get(&change.name)?;
             let restored = match change.name.namespace() {
-                _ if !operation.can_take_back(change) => current,
+                _ if !change.has_moved() => current,
+                RefName::BASELINE if is_recording => current,
                 _ if current == change.new => change.old.clone(),
                 // Someone has picked the path up, or left it, since. Either way it stays reachable.
                 RefName::ABANDONED => current,
@@ -115,7 +146,10 @@ impl Transaction<'_> {
                 RefName::QUEUE => self.unqueue(change, current.as_ref(), operation)?,
                 _ => return Err(has_moved_since(&change.name, operation)),
             };
-            self.set(change.name.clone(), restored);
+            match is_recording {
+                true => self.unrecord(change.name.clone(), restored)?,
+                false => self.set(change.name.clone(), restored),
+            }
         }
         self.unwrite_files(operation.files.as_slice())?;
         self.merge_into_baseline(&baseline_steps)
@@ -132,22 +166,11 @@ impl Transaction<'_> {
         let (old, new, current) =
             (decode(change.old.as_ref())?, decode(change.new.as_ref())?, decode(current)?);
         let (added, taken) = (new.without(&old), old.without(&new));
-        if !added.without(&current).is_empty() {
+        // A later response replaces the name of an earlier one's model, which is no conflict.
+        if !(Queue { metadata: BTreeMap::new(), ..added.without(&current) }).is_empty() {
             return Err(has_moved_since(&change.name, operation));
         }
         taken.then(current.without(&added)).encode(self.objects())
-    }
-}
-
-impl Operation {
-    /// What a hook has read stays read. Otherwise the next would record those turns again, on top of
-    /// whatever was gone back to, and without their snapshots.
-    fn can_take_back(&self, change: &RefChange) -> bool {
-        let is_progress = matches!(
-            change.name.namespace(),
-            RefName::CURSOR | RefName::SIDECAR | RefName::RECORDING
-        );
-        change.has_moved() && !(is_progress && self.purpose == Purpose::Recording)
     }
 }
 

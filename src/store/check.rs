@@ -139,7 +139,13 @@ impl Store {
 
     /// Applies a batch outside any operation, and returns how many rows it wrote: none if it was stale.
     pub fn repair(&self, batch: Batch) -> Result<usize> {
-        let is_applied = !batch.writes.is_empty() && self.engine().apply(&batch)? != Applied::Stale;
+        if batch.writes.is_empty() {
+            return Ok(0);
+        }
+        // A look spares a read-only store the attempt.
+        let (keys, expected): (Vec<_>, Vec<_>) = batch.expected.iter().cloned().unzip();
+        let is_applied = self.engine().get_many(&keys)? == expected
+            && self.engine().apply(&batch)? != Applied::Stale;
         Ok(if is_applied { batch.writes.len() } else { 0 })
     }
 }

@@ -96,8 +96,8 @@ pub fn check_version(version: u32) -> Result<()> {
 /// A store hides its folder from git and from other users, so it may not move in with other files.
 /// What an interrupted `create` left is no obstacle.
 fn refuse_foreign_files(folder: &Path) -> Result<()> {
-    let is_ours = fs::read(folder.join(".gitignore")).is_ok_and(|rules| rules == b"*\n");
-    if is_ours || fs::read_dir(folder)?.next().is_none() {
+    let (rules, count) = (fs::read(folder.join(".gitignore")).ok(), fs::read_dir(folder)?.count());
+    if matches!((rules.as_deref(), count), (Some(b"*\n"), _) | (Some(b""), 1) | (None, 0)) {
         return Ok(());
     }
     Err(Error::invalid(format!(

@@ -184,16 +184,32 @@ fn a_full_disk_gives_an_error_and_the_state_from_before() {
 fn a_read_only_store_gives_an_error_and_stays_as_it_was() {
     let project = Project::with_turns(1);
     // Root may write anywhere, so it runs the command as nobody, from a copy that nobody can reach.
-    project.sh("cp \"$(command -v convo)\" ..; chmod -R a+rX ..; chmod -R a-w .convo");
-    let mut command = project.program("../convo");
-    if rustix::process::geteuid().is_root() {
-        command.uid(65534);
+    project.sh("cp \"$(command -v convo)\" ..");
+    let run = |arguments: &[&str]| {
+        let mut command = project.program("../convo");
+        if rustix::process::geteuid().is_root() {
+            command.uid(65534);
+        }
+        Ran::of(command.args(["--store", ".convo"]).args(arguments), b"")
+    };
+    // The second time there is no WAL.
+    for _ in 0..2 {
+        project.sh("chmod -R a+rX ..; chmod -R a-w .convo");
+        let ran = [&["commit", "--user", "hi"][..], &["export"], &["fsck"]].map(run);
+        project.sh("chmod -R u+w .convo; convo gc");
+        let [commit, export, fsck] = ran;
+        assert!(commit.fails(1).contains("read-only"));
+        assert!(export.ok().contains("question 1") && fsck.ok().contains("nothing is damaged"));
+        assert_eq!(project.previews(""), ["question 1"]);
     }
-    let error =
-        Ran::of(command.args(["--store", ".convo", "commit", "--user", "hi"]), b"").fails(1);
-    project.sh("chmod -R u+w .convo");
-    assert!(error.contains("readonly") || error.contains("unable to open"), "{error}");
-    assert_eq!(project.previews(""), ["question 1"]);
+}
+
+#[test]
+fn init_goes_on_after_a_disk_too_full_for_its_first_file() {
+    let project = Project::empty();
+    project.write(".convo/.gitignore", "");
+    project.ok("init");
+    assert_eq!(project.read(".convo/.gitignore"), "*\n");
 }
 
 #[test]

@@ -302,3 +302,14 @@ fn an_abandoned_path_stays_with_the_branch_that_left_it() {
     let paths = repo.view().unwrap().abandoned().unwrap();
     assert_eq!(Vec::from_iter(paths.iter().map(|path| &*path.note)), ["better"]);
 }
+
+#[test]
+fn a_deleted_branchs_path_goes_to_the_branch_that_picks_it_up() {
+    let project = Project::new();
+    project.ok("--on lost commit --user one");
+    let tip = project.id("lost");
+    project.sh(&format!(
+        "convo branch -d lost; convo checkout -b found {tip}; convo edit 1 --text two"
+    ));
+    assert_eq!(project.previews("--all"), ["two"]);
+}

@@ -216,3 +216,25 @@ fn a_turn_keeps_the_count_of_its_first_reply_however_that_came() {
         assert_eq!(project.json("show")["metadata"]["usage"]["prompt_tokens"], 100, "{script}");
     }
 }
+
+#[test]
+fn a_responses_metadata_leaves_the_queue_with_it() {
+    let project = Project::new();
+    for model in ["first", "second"] {
+        let choices = json!([{"message": {"role": "assistant", "content": model}}]);
+        project.write(model, json!({"choices": choices, "model": model}).to_string());
+    }
+    project.sh("convo add -F first; convo add -F second; convo op revert 2; convo queue drop 1");
+    assert!(project.fails(1, "commit").contains("nothing to commit"));
+}
+
+#[test]
+fn a_preview_is_of_the_turns_first_speaker() {
+    let project = Project::new();
+    let call = json!({"id": "t", "function": {"name": "look", "arguments": "{}"}});
+    project
+        .pipe(json!({"role": "assistant", "tool_calls": [call]}).to_string(), "commit -F -")
+        .ok();
+    project.ok("commit --amend --tool-result t=sun --user more");
+    assert_eq!(project.previews(""), ["look({})"]);
+}

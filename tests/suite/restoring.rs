@@ -451,3 +451,20 @@ fn eight_writers_with_one_killed_keep_every_acknowledged_turn() {
     };
     names.for_each(|name| assert!(is_known(name.to_str().unwrap()), "{name:?}"));
 }
+
+#[test]
+fn turn_0_of_another_branch_has_that_branchs_first_files() {
+    let project = Project::tracking("echo 0 > a");
+    project.agent("echo 1 > a");
+    project
+        .sh("convo --on other commit --user x; echo 2 > a; convo --on other commit --assistant y");
+    assert_eq!(
+        (project.ok("cat other@0:a"), project.ok("--on other cat main@0:a")),
+        ("1\n".into(), "0\n".into())
+    );
+    for sides in ["other@0 other", "other@0..other"] {
+        assert!(project.ok(&format!("diff {sides} --files")).contains("-1\n+2"));
+    }
+    project.ok("restore --from other@0 a");
+    assert_eq!(project.read("a"), "1\n");
+}

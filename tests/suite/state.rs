@@ -113,3 +113,12 @@ fn a_parent_keeps_its_subagent_as_it_was_at_each_turn() {
     project.sh("convo reset 2; convo branch -d scout");
     assert_eq!(project.previews("HEAD@{link}"), ["find it", "found"]);
 }
+
+#[test]
+fn live_state_is_that_of_the_named_branchs_user() {
+    let project = Project::new();
+    project.sh(
+        "convo --on shop/ann/1 commit --set user:n=1; convo --on shop/bob/1 commit --set user:n=2",
+    );
+    assert_eq!(project.json("--on shop/bob/1 state shop/ann/1 --live"), json!({"user:n": 1}));
+}

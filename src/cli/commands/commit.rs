@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use convo::format::json::{Json, quote};
@@ -102,10 +103,11 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
 
 impl Args {
     fn read(self) -> Result<NewTurn> {
-        let format::Supplied { mut records, mut metadata } = self.messages.read()?;
+        let format::Supplied { mut records, metadata: reported } = self.messages.read()?;
         if let Some(path) = &self.tools {
             records.insert(0, format::read_tools(&input::bytes(path)?).context(input::name(path))?);
         }
+        let mut metadata = BTreeMap::new();
         for (key, value) in self.meta {
             let json = if Json::parse(&value).is_ok() { value } else { quote(&value) };
             metadata.insert(key, json);
@@ -144,6 +146,7 @@ impl Args {
             state,
             artifacts,
             links,
+            reported,
             metadata,
             allow_empty,
         })

@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use bytes::Bytes;
 use convo::history::{KeyDiff, MessageDiff};
+use convo::object::Record;
 use convo::repo::SavedName;
 use convo::report::{DiffJson, FileJson, FileStatJson};
 use convo::store::StoredCommit;
@@ -77,7 +78,10 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     let files = match (SavedName::parse(&args.from), args.to.as_deref().and_then(SavedName::parse))
     {
         (None, None) => {
-            let found = compare_turns(&args, shell, &mut view, &paths)?;
+            let sides = Sides::resolve(&args, shell, &view)?;
+            let repo = repo.seen_from(&sides.at_start)?;
+            let mut view = repo.view()?;
+            let found = compare_turns(&args, shell, &mut view, &sides, &paths)?;
             return write(&args, shell, &view, &found);
         }
         _ if args.messages || args.state => {
@@ -93,28 +97,51 @@ pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
     write(&args, shell, &view, &Differences { files, ..Differences::default() })
 }
 
+/// The two turns to compare.
+struct Sides {
+    from: Option<StoredCommit>,
+    to: Option<StoredCommit>,
+    /// The queue, if the new side is the present.
+    queued: Option<Vec<Record>>,
+    /// The revision of the side that is turn 0, if either is.
+    at_start: String,
+}
+
+impl Sides {
+    fn resolve(args: &Args, shell: &Shell, view: &View) -> Result<Self> {
+        // A range starts at the fork, which is what git's `A...B` asks for.
+        let is_search = args.from.starts_with(":/");
+        let span = if is_search { args.from.clone() } else { args.from.replacen("...", "..", 1) };
+        let (from, to, is_live) = match (view.resolve_span(&span)?, &args.to) {
+            (Some(_), Some(_)) => {
+                return Err(Error::usage("give a range or two revisions, not both"));
+            }
+            (Some(range), None) => {
+                shell.covered(&range);
+                (range.base, range.tip, false)
+            }
+            (None, to) => (
+                view.resolve(&args.from)?,
+                view.resolve(to.as_deref().unwrap_or("HEAD"))?,
+                to.is_none(),
+            ),
+        };
+        let queued = is_live.then(|| view.queue(view.line())?.records(view.store())).transpose()?;
+        let at_start =
+            if from.is_none() { Some(span) } else { args.to.clone().filter(|_| to.is_none()) };
+        Ok(Self { from, to, queued, at_start: at_start.unwrap_or("HEAD".into()) })
+    }
+}
+
 fn compare_turns(
     args: &Args,
     shell: &Shell,
     view: &mut View,
+    sides: &Sides,
     paths: &[FilePath],
 ) -> Result<Differences> {
-    // A range starts at the fork, which is what git's `A...B` asks for.
-    let is_search = args.from.starts_with(":/");
-    let span = if is_search { args.from.clone() } else { args.from.replacen("...", "..", 1) };
-    let (from, to, is_live) = match (view.resolve_span(&span)?, &args.to) {
-        (Some(_), Some(_)) => return Err(Error::usage("give a range or two revisions, not both")),
-        (Some(range), None) => {
-            shell.covered(&range);
-            (range.base, range.tip, false)
-        }
-        (None, to) => (
-            view.resolve(&args.from)?,
-            view.resolve(to.as_deref().unwrap_or("HEAD"))?,
-            to.is_none(),
-        ),
-    };
-    let (from, to, only_files) = (from.as_ref(), to.as_ref(), args.only_files());
+    let (from, to, is_live) = (sides.from.as_ref(), sides.to.as_ref(), sides.queued.is_some());
+    let only_files = args.only_files();
     let everything = !(args.messages || args.state || only_files);
     let mut found = Differences::default();
     let has_snapshot =
@@ -131,9 +158,8 @@ fn compare_turns(
         found.files = if only_files { files? } else { shell.unless_left_out(files)? };
     }
     if everything || args.messages {
-        let queued =
-            if is_live { view.queue(view.line())?.records(view.store())? } else { Vec::new() };
-        found.messages = view.diff_messages(from, to, &queued)?;
+        found.messages =
+            view.diff_messages(from, to, sides.queued.as_deref().unwrap_or_default())?;
     }
     if everything || args.state {
         (found.state, found.artifacts) =

@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args, shell: &mut Shell) -> Result<()> {
-    let repo = shell.repo()?;
+    let repo = shell.repo()?.seen_from(&args.revision)?;
     let view = repo.view()?;
     let turn = view.resolve(&args.revision)?;
     let json = match &args.key {

@@ -231,14 +231,23 @@ pub fn forget_pruned(tx: &mut Transaction, pruned: &[StoredCommit]) -> Result<()
     let is_pruned = |path: &Named| pruned.iter().any(|tip| path.tip == Some(tip.id));
     let (gone, kept): (Vec<_>, Vec<_>) = tx.abandoned()?.into_iter().partition(is_pruned);
     let left_by = |paths: Vec<Named>| HashSet::from_iter(paths.into_iter().map(|path| path.note));
-    let (gone, kept) = (left_by(gone), left_by(kept));
+    let (gone, kept, roster) = (left_by(gone), left_by(kept), tx.repo().roster());
     for (key, cursor) in Cursor::all(tx)? {
         let branches = || cursor.earlier_branches.iter().chain([&cursor.branch]);
-        let mut is_forgotten = branches().any(|branch| gone.contains(branch));
+        let mut is_forgotten = branches().any(|branch| gone.contains(branch))
+            || pruned.iter().any(|tip| tip.id == cursor.tip);
         for branch in branches() {
             is_forgotten = is_forgotten && !kept.contains(branch) && !tx.has_branch(branch)?;
         }
         if is_forgotten {
+            if let Some(live) = roster.live().iter().find(|session| session.branch == cursor.branch)
+            {
+                let cause = format!(
+                    "{} is still at work on this conversation, and would bring it back",
+                    live.agent
+                );
+                return Err(Error::conflict(cause).with_hint("end that session first"));
+            }
             let sidecars = tx.list(RefName::SIDECAR, &format!("{key}#/"))?;
             sidecars.into_iter().for_each(|(name, _)| tx.set(name, None));
             tx.set(RefName::new(RefName::RECORDING, &key), None);

@@ -157,7 +157,13 @@ fn mend(
         (Some(Logged { operation, value, is_certain: true }), ..) => {
             return put(value.as_ref(), *operation);
         }
-        (_, Some(commit), _) => return put(Some(&RefValue::to(commit)), 0),
+        (_, Some(commit), _) => {
+            let is_tag = name.namespace() == RefName::TAG;
+            checked
+                .damage
+                .extend(is_tag.then(|| format!("the ref {name} is back, without any message")));
+            return put(Some(&RefValue::to(commit)), 0);
+        }
         (Some(Logged { value, .. }), ..) => {
             (put(value.as_ref(), 0), "has an earlier value, which may not be its last")
         }

@@ -9,7 +9,7 @@ pub use self::range::TurnRange;
 pub(super) use self::syntax::split_range;
 use self::syntax::{ID_DIGITS, Step, parse};
 pub use self::syntax::{SavedName, colon_after_revision, is_turn_number};
-use super::{RefName, View};
+use super::{RefName, Repo, View};
 use crate::object::{CommitId, IdPrefix, IdSet, LinkKind};
 use crate::store::StoredCommit;
 use crate::workspace::path;
@@ -19,6 +19,15 @@ const LONGEST_REVISION: usize = 4096;
 
 /// A turn, or `None` for turn 0, which is before the first.
 type Turn = Option<StoredCommit>;
+
+impl Repo {
+    /// The repository with the branch that a revision or a range starts from as its current one. The files
+    /// of turn 0 and the live shared state depend on whose they are.
+    pub fn seen_from(&self, text: &str) -> Result<Self> {
+        let start = split_range(text).map_or(text, |(start, _)| start);
+        Ok(self.view()?.branch_in(start)?.map_or_else(|| self.clone(), |branch| self.on(branch)))
+    }
+}
 
 impl View<'_> {
     /// The turn that `text` names.

@@ -126,12 +126,11 @@ pub struct Append {
 }
 
 pub fn append(call: &Call, turn: Append) -> Result<PositionJson> {
-    let Supplied { mut records, mut metadata } =
+    let Supplied { mut records, metadata: reported } =
         turn.messages.as_deref().map(read_messages).transpose()?.unwrap_or_default();
     if let Some(tools) = turn.tools {
         records.insert(0, format::read_tools(tools.get().as_bytes()).context("tools")?);
     }
-    metadata.extend(as_written(turn.metadata));
     let set = as_written(turn.set).into_iter().map(|(key, json)| (key, Some(json)));
     let keys = turn.unset.into_iter().map(|key| (key, None)).chain(set).collect();
     let artifacts = turn.artifacts.into_iter().map(|(name, base64)| {
@@ -151,7 +150,8 @@ pub fn append(call: &Call, turn: Append) -> Result<PositionJson> {
         state: StateUpdate { whole: turn.state.map(as_written), keys },
         artifacts: artifacts.collect::<Result<_>>()?,
         links,
-        metadata,
+        reported,
+        metadata: as_written(turn.metadata),
         allow_empty,
     })?;
     PositionJson::new(&call.repo, &done.line, Some(&done.commit), None)

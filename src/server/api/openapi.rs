@@ -1,5 +1,6 @@
 //! The OpenAPI document, made from the table of routes and the types of their handlers.
 
+use axum::http::Method;
 use schemars::generate::SchemaSettings;
 use schemars::{Schema, SchemaGenerator};
 use serde_json::{Value, json};
@@ -77,7 +78,8 @@ fn operation(
         },
     });
     if let Some(body) = route.body {
-        operation["requestBody"] = json!({"required": true, "content": content(body(requests))});
+        operation["requestBody"] =
+            json!({"required": route.method != Method::DELETE, "content": content(body(requests))});
     }
     operation
 }

@@ -239,9 +239,11 @@ fn turns_that_op_restore_went_back_past_keep_their_snapshots() {
     let operation = project.json("op log -n 1")["id"].clone();
     claude.make("b");
     project.ok(&format!("op restore {operation}"));
+    assert_eq!(project.json_lines("log --all").len(), 6);
     claude.make("c");
     assert_eq!(project.previews(&claude.branch()).len(), 3);
-    assert_eq!(changes(&project, &format!("{}-continued", claude.branch()))[4], "b by Agent");
+    let continued = changes(&project, &format!("{}-continued", claude.branch()));
+    assert_eq!(continued[3..], ["", "b by Agent", "", "", "c by Agent", ""]);
 }
 
 #[test]
@@ -271,4 +273,19 @@ fn a_copy_of_the_project_does_not_follow_the_originals_agent() {
     project.sh("cp -a . ../copy");
     claude.make("b");
     assert_eq!(project.json("-C ../copy status")["turn"], 3);
+}
+
+#[test]
+fn a_pruned_conversation_stays_gone() {
+    let project = tracked();
+    let mut claude = Claude::new(&project, 'a');
+    claude.make("a");
+    let prune = format!("prune {}", project.id("HEAD"));
+    project.sh(&format!("convo checkout -b other 0; convo branch -d {}", claude.branch()));
+    assert!(project.fails(3, &prune).contains("still at work"));
+    claude.hook("SessionEnd", json!({}));
+    project.ok(&prune);
+    claude.add(json!({"type": "ai-title"}));
+    claude.flush();
+    assert_eq!(project.ok("log --all"), "");
 }

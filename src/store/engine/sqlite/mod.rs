@@ -14,9 +14,11 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 use std::{fs, io};
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, ToSql};
+use rustix::fs::Access;
 
 use self::mark::Mark;
 use self::recover::Recovering;
@@ -88,7 +90,19 @@ impl Sqlite {
         if is_lost && !self.is_new {
             return Err(super::lost_database(&self.path));
         }
-        let mut connection = Connection::open_with_flags(&self.path, flags)?;
+        // SQLite cannot make its WAL in a read-only folder. With none there, the database is all there is.
+        let is_frozen = rustix::fs::access(self.path.with_file_name("."), Access::WRITE_OK)
+            .is_err()
+            && !self.wal_path().exists();
+        let mut connection = if is_frozen {
+            let path = percent_encode(self.path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+            Connection::open_with_flags(
+                format!("file:{path}?immutable=1"),
+                flags | OpenFlags::SQLITE_OPEN_URI,
+            )?
+        } else {
+            Connection::open_with_flags(&self.path, flags)?
+        };
         connection.set_db_config(SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
         connection.busy_handler(Some(|tries| {
             std::thread::sleep(BUSY_PAUSE);
@@ -324,7 +338,16 @@ impl From<rusqlite::Error> for Error {
                 Self::damaged(format!("the store's database is damaged: {error}"))
                     .with_hint("`convo fsck` saves what it can; failing that, go on from a backup")
             }
-            Some(_) => Self::io(format!("the store's database failed: {error}")),
+            Some(code) => {
+                let failure = Self::io(format!("the store's database failed: {error}"));
+                match code {
+                    ErrorCode::ReadOnly | ErrorCode::CannotOpen => failure.with_hint(
+                        "if the store's folder is read-only, copy it to where you can write",
+                    ),
+                    ErrorCode::SystemIoFailure => failure.with_hint("the disk may be full"),
+                    _ => failure,
+                }
+            }
         }
     }
 }
