@@ -68,8 +68,8 @@ struct Known(IdMap<Option<CommitId>, Vec<Candidate>>);
 struct Candidate {
     id: CommitId,
     turn: TurnId,
-    /// A turn of the file has taken it. Only an exact twin of that turn may take it again.
-    is_taken: bool,
+    /// The turn of the file that has taken it. Only an exact twin of that may take it again.
+    taken_by: Option<TurnId>,
 }
 
 /// How a turn compares with a commit, the closest first.
@@ -169,6 +169,15 @@ impl Graft {
         self.written.len().saturating_sub(self.replaced) as u64
     }
 
+    /// Sibling turns that say the same can be matched in several ways, so a garbled file may seem to hold
+    /// new turns when it is read again. This drops those, and gives the cursor that stands instead.
+    pub fn disown_if_unchanged(&mut self) -> Option<&Cursor> {
+        let has_strayed = self.is_unchanged && self.added() > 0;
+        let cursor = self.cursor.as_ref().filter(|_| has_strayed)?;
+        (self.met, self.written, self.replaced) = (cursor.tips().collect(), IdSet::default(), 0);
+        Some(cursor)
+    }
+
     pub fn has_met(&self, commit: CommitId) -> bool {
         self.met.contains(&commit)
     }
@@ -223,7 +232,8 @@ impl Graft {
             Some((Likeness::SaysMore, old)) if is_own => (Likeness::SaysMore, old),
             _ => return self.write(target, parent, draft, is_last),
         };
-        self.known.take(&old);
+        let turn = Turn::of(&draft.records).id();
+        self.known.take(&old, turn);
         self.met.insert(old.id);
 
         // New notes alone are no reason to open a side branch.
@@ -238,7 +248,7 @@ impl Graft {
                 let commit = target.tx.append(parent, &draft.records, facts)?;
                 // A twin of this turn would otherwise get a commit of its own, which has not grown.
                 self.known.add(&commit)?;
-                self.known.take(&commit);
+                self.known.take(&commit, turn);
                 self.replaced += 1;
                 self.written.insert(commit.id);
                 return Ok(commit);
@@ -315,14 +325,14 @@ impl Known {
     }
 
     fn add(&mut self, commit: &StoredCommit) -> Result<()> {
-        let candidate = Candidate { id: commit.id, turn: commit.turn_id()?, is_taken: false };
+        let candidate = Candidate { id: commit.id, turn: commit.turn_id()?, taken_by: None };
         self.0.entry(commit.parent).or_default().push(candidate);
         Ok(())
     }
 
-    fn take(&mut self, commit: &StoredCommit) {
+    fn take(&mut self, commit: &StoredCommit, by: TurnId) {
         let siblings = self.0.get_mut(&commit.parent).into_iter().flatten();
-        siblings.for_each(|sibling| sibling.is_taken |= sibling.id == commit.id);
+        siblings.filter(|one| one.id == commit.id).for_each(|one| one.taken_by = Some(by));
     }
 
     fn is_leaf(&self, commit: CommitId) -> bool {
@@ -343,15 +353,18 @@ impl Known {
         for candidate in candidates.iter().filter(|one| one.turn == turn) {
             let commit = store.commit(candidate.id)?;
             let differs = merge(commit.facts.clone(), draft.facts.clone()) != commit.facts;
-            if !(differs && candidate.is_taken) {
-                identical.push(((differs, commit.facts.time != time, candidate.is_taken), commit));
+            if !(differs && candidate.taken_by.is_some()) {
+                identical.push((
+                    (differs, commit.facts.time != time, candidate.taken_by.is_some()),
+                    commit,
+                ));
             }
         }
         if let Some((_, commit)) = identical.into_iter().min_by_key(|(rank, _)| *rank) {
             return Ok(Some((Likeness::Identical, commit)));
         }
         let (new, mut found) = (said(&view.purged().clean_records(&draft.records)), Vec::new());
-        for candidate in candidates.iter().filter(|one| !one.is_taken) {
+        for candidate in candidates.iter().filter(|one| one.taken_by.is_none_or(|by| by == turn)) {
             let commit = store.commit(candidate.id)?;
             let (old, is_leaf) = (said(&store.records(&commit)?), self.is_leaf(commit.id));
             let likeness = if old == new && commit.facts.state == draft.facts.state {

@@ -127,10 +127,13 @@ impl Turns {
             self.open = Some(self.open_here(target, Position::START)?);
         }
         self.close(target, Some(metadata))?;
-        let tip = self.head.expect("a conversation's only turn is kept whatever it holds");
+        let mut tip = self.head.expect("a conversation's only turn is kept whatever it holds");
         self.parents.insert(tip.id);
         let commits = self.closed.iter().filter_map(|closed| closed.commit);
-        let forks = commits.filter(|&commit| self.parents.insert(commit)).collect();
+        let mut forks = commits.filter(|&commit| self.parents.insert(commit)).collect();
+        if let Some(cursor) = self.graft.disown_if_unchanged() {
+            (tip, forks) = (target.tx.store().commit(cursor.tip)?, cursor.forks.clone());
+        }
         Ok(Finished { graft: self.graft, tip, forks, last_start: self.last_start })
     }
 

@@ -230,3 +230,37 @@ fn a_note_that_takes_the_id_of_an_earlier_turn_stays_where_it_was_first_put() {
     let project = imported("log.jsonl", lines(&said));
     assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
 }
+
+#[test]
+fn a_reply_that_comes_twice_in_a_new_spelling_is_one_turn() {
+    let project = imported(
+        "log.jsonl",
+        lines(&[header(), prompt("p1", "a"), reply("r1", "b"), prompt("p2", "c")]),
+    );
+    let respelled = json!({"id": "r1", "type": "gemini", "content": "b"});
+    let again = |next| [respelled.clone(), prompt(next, next), json!({"$rewindTo": "r1"})];
+    let mut said = vec![header(), prompt("p1", "a")];
+    said.extend(again("d").into_iter().chain(again("e")).chain([reply("r2", "f")]));
+    project.write("log.jsonl", lines(&said));
+    project.ok("import log.jsonl");
+    assert_eq!(project.previews("--all").iter().filter(|said| *said == "b").count(), 1);
+    assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
+}
+
+#[test]
+fn an_unchanged_file_adds_nothing_although_its_paths_say_the_same() {
+    let start = lines(&[prompt("p1", "a"), reply("r1", "b"), reply("r2", "c")]);
+    let project = imported("log.jsonl", &start);
+    let later = [
+        json!({"id": "r1", "type": "gemini", "content": "b"}),
+        json!({"$rewindTo": "p1"}),
+        prompt("p1", "a"),
+        reply("r1", "b"),
+        json!({"id": "info", "type": "info", "content": "Update available"}),
+    ];
+    project.write("log.jsonl", start + &lines(&later));
+    project.ok("import log.jsonl");
+    let before = operations(&project);
+    assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
+    assert_eq!(operations(&project), before);
+}

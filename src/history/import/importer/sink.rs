@@ -179,7 +179,8 @@ impl Sink for Importer<'_, '_, '_> {
             }
             None => (Graft::new(key, origin), None),
         };
-        if let Some((bookmark, file)) = bookmark.zip(transcript) {
+        // A fork reads differently once its origin has come.
+        if let Some((bookmark, file)) = bookmark.zip(transcript).filter(|_| fork_point.is_none()) {
             graft.is_unchanged = bookmark.original.length == file.metadata()?.len();
         }
         let last_start = transcript.map(|_| Position::START);
