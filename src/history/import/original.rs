@@ -98,11 +98,13 @@ impl View<'_> {
         let sources = original.sidecars.iter().map(|sidecar| sidecar.source);
         let files = beside.iter().map(PathBuf::as_path).zip(sources);
         let files = Vec::from_iter([(path, original.source)].into_iter().chain(files));
-        for &(path, source) in &files {
+        for &(place, source) in &files {
             // This also finds damage in the store, while the file may still be the only sound copy.
-            if path.is_file() && !self.starts_with(source, path).context(path.display())? && !force
-            {
-                let cause = format!("{} is there already, with other content", path.display());
+            let differs =
+                place.is_file() && !self.starts_with(source, place).context(place.display())?;
+            // The user named only `path`, so no other link is followed.
+            if !force && (differs || place != path && place.is_symlink()) {
+                let cause = format!("{} is there already, with other content", place.display());
                 return Err(Error::invalid(cause)
                     .with_hint("name another file, or overwrite it with --force"));
             }

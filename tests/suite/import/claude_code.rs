@@ -214,6 +214,8 @@ fn sidecars_are_linked_and_outlive_their_files() {
         assert!(project.fails(1, &export).contains("there already"));
         project.ok(&format!("{export} --force"));
     }
+    project.sh(&format!("ln -sf nowhere 'out/{}'", files[files.len() - 1].0));
+    assert!(project.fails(1, &export).contains("there already"));
 }
 
 #[test]
