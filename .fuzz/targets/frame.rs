@@ -23,7 +23,11 @@ fuzz_target!(|edits: Vec<Edit>| {
         export(&repo, repo.view()?.resolve("main")?.map(|tip| tip.id))
     };
     let _ = read(engine.clone());
-    if open(engine.clone()).fsck().unwrap().damage.is_empty() {
+    let repo = open(engine.clone());
+    // What is marked as cleaned by a purge has no hash to match, so only the frame's checksum guards it.
+    let is_cleaned = |id| repo.store().is_cleaned(id).unwrap_or(false);
+    let has_cleaned = || repo.store().inventory().unwrap().sound.into_iter().any(is_cleaned);
+    if repo.fsck().unwrap().damage.is_empty() && !has_cleaned() {
         assert_eq!(read(engine).unwrap(), read(SAMPLE.clone()).unwrap(), "fsck missed damage");
     }
 });

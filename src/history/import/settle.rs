@@ -121,8 +121,11 @@ impl Pending {
         // A shorter text with nothing new is the same file saved another way, or an older copy of it.
         let is_shorter = cursor.original.is_some_and(|kept| from.original.length < kept.length);
         if !self.is_outdated && (imported.change == Change::Updated || !is_shorter) {
-            (cursor.tip, cursor.forks) = (self.tip, self.forks);
-            (cursor.original, cursor.bookmark) = (Some(from.original), from.bookmark);
+            // Reading the same file again must not make an operation.
+            let is_same = cursor.tip == self.tip && cursor.original == Some(from.original);
+            cursor.bookmark = cursor.bookmark.filter(|_| is_same).or(from.bookmark);
+            (cursor.tip, cursor.forks, cursor.original) =
+                (self.tip, self.forks, Some(from.original));
             cursor.save(tx, &self.key);
         }
         Ok(Imported { branch: cursor.branch, ..imported })

@@ -308,3 +308,21 @@ fn turns_stay_in_view_when_a_late_parent_moves_the_last_one_elsewhere() {
     assert!(project.json_lines("log --all").iter().any(|turn| turn["id"] == *before));
     assert_eq!(project.json("import log.jsonl")["change"], "unchanged");
 }
+
+#[test]
+fn an_inline_subagent_is_left_alone_when_an_unchanged_file_is_read_from_its_start() {
+    let early = lines(&[
+        reply("a0", "", "zero"),
+        with(prompt("s1", "", "look"), json!({"isSidechain": true})),
+        prompt("p1", "a0", "first"),
+        call("c1", "p1", "m1"),
+    ]);
+    let project = imported("log.jsonl", &early);
+    // The reply goes on after a prompt, which its last turn alone cannot explain.
+    let later = [prompt("p2", "c1", "second"), call("c2", "c1", "m1"), result("r1", "c1")];
+    project.write("log.jsonl", early + &lines(&later));
+    project.ok("import log.jsonl");
+    let before = operations(&project);
+    project.ok("import log.jsonl");
+    assert_eq!(operations(&project), before);
+}

@@ -18,7 +18,7 @@ use super::{Annotate, ImportReport};
 use crate::format::read::{
     Bookmark, Header, Input, Original, Outcome, Position, Reader, Tie, each_text,
 };
-use crate::object::SourceId;
+use crate::object::{CommitId, IdSet, SourceId};
 use crate::repo::{RefName, RefValue, Transaction};
 use crate::{Context, Error, Result};
 
@@ -62,6 +62,8 @@ struct Reading {
     open: Vec<(Conversation, Turns)>,
     /// A data set has very many. Settling frees each as it goes, which a `Vec` would not.
     ended: LinkedList<(Conversation, Pending)>,
+    /// The tips of those that ended within an unchanged transcript, and so were dealt with before.
+    settled: IdSet<CommitId>,
     /// How many have begun outside any other.
     count: usize,
     taken: HashSet<String>,

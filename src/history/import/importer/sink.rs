@@ -214,7 +214,9 @@ impl Sink for Importer<'_, '_, '_> {
     }
 
     fn link(&mut self, link: Link) {
-        self.innermost().1.link(link);
+        if !self.reading().settled.contains(&link.commit) {
+            self.innermost().1.link(link);
+        }
     }
 
     fn end(&mut self) -> Result<Tie> {
@@ -225,7 +227,12 @@ impl Sink for Importer<'_, '_, '_> {
         })?;
         conversation.last_start = conversation.last_start.and(Some(finished.last_start));
         let tie = Tie { id: conversation.header.id.clone(), tip: finished.tip.id };
-        self.reading().ended.push_back((conversation, Pending::new(finished)));
+        let Reading { open, ended, settled, .. } = self.reading();
+        if open.last().is_some_and(|(_, outer)| outer.graft.is_unchanged) {
+            settled.insert(tie.tip);
+        } else {
+            ended.push_back((conversation, Pending::new(finished)));
+        }
         Ok(tie)
     }
 
