@@ -11,7 +11,7 @@ use super::frame::{Frame, Place};
 use crate::object::{Id, IdMap};
 
 /// The cache holds two generations of at most this many bytes.
-const GENERATION_BYTES: usize = 20 << 20;
+const GENERATION_BYTES: usize = 24 << 20;
 
 #[derive(Default)]
 pub struct Cache(Mutex<State>);
