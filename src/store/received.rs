@@ -36,8 +36,14 @@ impl Writer {
         self.stage_unless_held(id, vec![item])
     }
 
+    /// Whether the object is here, and not only in a damaged frame.
+    pub fn has_sound_copy(&self, id: Id) -> Result<bool> {
+        let is_stored = self.find(&[id])?.into_iter().flatten().any(|place| place.is_sound());
+        Ok(is_stored || self.staged.get(id).is_some())
+    }
+
     fn stage_unless_held(&mut self, id: Id, items: Vec<Item>) -> Result<()> {
-        if self.contains(&[id])?[0] {
+        if self.has_sound_copy(id)? {
             return Ok(());
         }
         items.into_iter().try_for_each(|item| self.stage(item))

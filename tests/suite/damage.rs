@@ -357,3 +357,12 @@ fn branches_come_back_when_a_whole_page_of_refs_is_lost() {
     project.sh("convo fsck; convo gc");
     assert_eq!(project.ok("branch -v"), branches);
 }
+
+#[test]
+fn fsck_takes_purged_turns_from_a_mirror_too() {
+    let project = Project::with_turns(1);
+    project.sh("convo commit --assistant hunter2hunter2; convo purge --text hunter2hunter2 --yes");
+    damage_frames_of(&project, "convo clone --mirror . ../backup; convo gc");
+    project.sh("convo fsck --from ../backup; convo gc");
+    assert_eq!(project.json("export")[1]["content"], "[purged]");
+}

@@ -83,7 +83,7 @@ impl Arrival {
             allowance.receive(bytes.len());
             senders_id = cleaned.take();
             if let Some(id) = senders_id
-                && self.objects.contains(&[id])?[0]
+                && self.objects.has_sound_copy(id)?
             {
                 return Ok(());
             }
